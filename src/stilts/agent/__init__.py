@@ -1,0 +1,1 @@
+"""Running a turn: the session, the free loop, its guards, and the playbooks."""

@@ -1,0 +1,1 @@
+"""Small, switchable checks on the free loop."""

@@ -1,0 +1,1 @@
+"""Guided mode: code steers, and the model fills checked blanks."""

@@ -1,0 +1,1 @@
+"""Configuration, and the wiring of the layers into a running Stilts."""

@@ -1,0 +1,42 @@
+"""Everything that a front end can ask of a session."""
+
+from typing import Literal
+
+from stilts.core.events import Wire
+from stilts.core.model import Think
+
+
+class Prompt(Wire):
+    cmd: Literal["prompt"] = "prompt"
+    text: str
+    material: str = ""
+    """Text that the request is about, such as a piped diff. It is data, not an instruction."""
+
+
+class Cancel(Wire):
+    cmd: Literal["cancel"] = "cancel"
+
+
+class Inspect(Wire):
+    cmd: Literal["inspect"] = "inspect"
+
+
+class SetThink(Wire):
+    cmd: Literal["set_think"] = "set_think"
+    value: Think
+
+
+class SetTools(Wire):
+    cmd: Literal["set_tools"] = "set_tools"
+    value: Literal["on", "off"]
+
+
+class Approval(Wire):
+    cmd: Literal["approval"] = "approval"
+    approval_id: str
+    allow: bool
+    reason: str = ""
+    scope: Literal["once", "session"] = "once"
+
+
+Command = Prompt | Cancel | Inspect | SetThink | SetTools | Approval

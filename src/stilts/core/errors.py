@@ -1,0 +1,29 @@
+"""Errors meant for people: one line that says what went wrong and what to do."""
+
+
+class StiltsError(Exception):
+    """A failure that is shown as its message alone, without a traceback."""
+
+    exit_status = 1
+
+
+class UsageError(StiltsError):
+    """A flag, setting or argument is wrong."""
+
+    exit_status = 2
+
+
+class ToolError(StiltsError):
+    """A call was refused or failed. The message goes to whoever made it, a model included."""
+
+
+class ModelError(StiltsError):
+    """The model could not be found, loaded or reached, or its server refused the request."""
+
+
+class ServerLostError(ModelError):
+    """The connection ended before the reply did."""
+
+
+class ContextOverflowError(ModelError):
+    """The prompt does not fit the window that the server has loaded."""

@@ -1,0 +1,185 @@
+"""Everything that a front end can learn. docs/events.md describes the wire form."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from stilts.core.messages import ToolCall
+from stilts.core.model import Usage
+
+RunStatus = Literal["done", "denied", "canceled", "failed"]
+ToolStatus = Literal["running", "done", "failed", "denied", "disabled", "skipped"]
+
+
+class Wire(BaseModel):
+    """A value that travels as JSON with camelCase keys."""
+
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, alias_generator=to_camel, validate_by_name=True
+    )
+
+
+class Event(Wire):
+    """The session fills in these common fields as it publishes an event."""
+
+    type: str
+    seq: int = 0
+    run_id: str = ""
+    chat_id: str = ""
+    model: str = ""
+
+    def to_json(self) -> str:
+        """One ASCII line, without its empty fields."""
+        fields = self.model_dump(mode="json", by_alias=True)
+        return json.dumps({k: v for k, v in fields.items() if v not in (None, "", [], {})})
+
+
+Emit = Callable[[Event], None]
+
+
+class SessionOpened(Event):
+    type: Literal["session_opened"] = "session_opened"
+    name: str = ""
+    working_dir: str
+    messages: list[dict[str, Any]] = Field(default_factory=list)
+
+
+class SessionAssigned(Event):
+    type: Literal["session_assigned"] = "session_assigned"
+    name: str = ""
+
+
+class MessageDelta(Event):
+    type: Literal["message_delta"] = "message_delta"
+    content: str
+
+
+class MessageRetracted(Event):
+    """`content`, the end of the streamed text, turned out not to be part of the answer."""
+
+    type: Literal["message_retracted"] = "message_retracted"
+    content: str
+
+
+class ThinkingStreamed(Event):
+    type: Literal["thinking_delta"] = "thinking_delta"
+    thinking: str
+
+
+class WireFunction(Wire):
+    index: int
+    name: str
+    arguments: dict[str, Any]
+
+
+class WireCall(Wire):
+    id: str
+    function: WireFunction
+
+
+def wire_calls(*calls: ToolCall) -> list[WireCall]:
+    return [
+        WireCall(
+            id=call.id, function=WireFunction(index=i, name=call.name, arguments=call.arguments)
+        )
+        for i, call in enumerate(calls)
+    ]
+
+
+class ToolCallDetected(Event):
+    type: Literal["tool_call_detected"] = "tool_call_detected"
+    tool_calls: list[WireCall]
+
+
+class ToolEvent(Event):
+    tool_call_id: str
+    tool_name: str
+    args: dict[str, Any]
+    working_dir: str
+    tool_status: ToolStatus = "running"
+
+
+class ToolStarted(ToolEvent):
+    type: Literal["tool_started"] = "tool_started"
+
+
+class ToolFinished(ToolEvent):
+    type: Literal["tool_finished"] = "tool_finished"
+    content: str = ""
+    error: str = ""
+    details: dict[str, Any] | None = None
+
+
+class ApprovalRequested(Event):
+    type: Literal["approval_requested"] = "approval_requested"
+    approval_id: str
+    tool_calls: list[WireCall]
+    reason: str
+    preview: str = ""
+
+
+class ApprovalDecided(Event):
+    type: Literal["approval_decided"] = "approval_decided"
+    approval_id: str
+    tool_calls: list[WireCall]
+    content: Literal["approved", "denied", "expired"]
+
+
+class Inspected(Event):
+    type: Literal["inspect"] = "inspect"
+    system: str
+    tools: list[dict[str, Any]]
+    messages: list[dict[str, Any]]
+
+
+class PrefillProgress(Event):
+    type: Literal["prefill_progress"] = "prefill_progress"
+    total: int
+    cached: int
+    processed: int
+
+
+class Progress(Event):
+    """A slow job outside the model, such as a download. `total` is 0 when unknown."""
+
+    type: Literal["progress"] = "progress"
+    content: str
+    done: int = 0
+    total: int = 0
+    unit: Literal["bytes", "items"] = "items"
+
+
+class Notice(Event):
+    """One line that the user should see, and that is not part of the answer."""
+
+    type: Literal["notice"] = "notice"
+    content: str
+
+
+class Failure(Event):
+    type: Literal["error"] = "error"
+    error: str
+
+
+class WireUsage(Wire):
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+
+    @classmethod
+    def of(cls, usage: Usage) -> "WireUsage":
+        return cls(**vars(usage))
+
+
+class RunFinished(Event):
+    """Ends every run. Sources and changes come from the record, not from the model."""
+
+    type: Literal["run_finished"] = "run_finished"
+    status: RunStatus
+    usage: WireUsage
+    content: str = ""
+    sources: list[str] = Field(default_factory=list)
+    changed: list[str] = Field(default_factory=list)

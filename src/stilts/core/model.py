@@ -1,0 +1,151 @@
+"""The one interface to a language model, whatever serves it."""
+
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Literal, Protocol
+
+from stilts.core.messages import Message
+from stilts.core.tool import ToolSpec
+
+Think = Literal["auto", "on", "off", "low", "medium", "high", "max"]
+
+
+class Slot(IntEnum):
+    """Side calls get their own cache, so that they never evict the conversation's."""
+
+    MAIN = 0
+    SIDE = 1
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    context_window: int
+    """Tokens that one request may hold, as loaded."""
+    native_calls: bool = False
+    thinking: bool = False
+    prefill: bool = False
+    """The server can continue a reply that the request begins."""
+    constraints: bool = False
+    odds: bool = False
+    slots: int = 1
+
+
+@dataclass(frozen=True)
+class Request:
+    """One reply to generate.
+
+    `prefill`, `choices`, `schema` and `odds` take effect only where the capabilities say so,
+    and servers drop constraints silently, so the caller always validates the reply.
+    """
+
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    think: Think = "auto"
+    max_tokens: int | None = None
+    temperature: float | None = None
+    stop: Sequence[str] = ()
+    prefill: str = ""
+    """The start of the reply. It is not repeated in the deltas or in the reply's text."""
+    choices: Sequence[str] = ()
+    """What follows the prefill is exactly one of these."""
+    schema: Mapping[str, Any] | None = None
+    odds: bool = False
+    verbatim: bool = False
+    """Look for no calls in the reply and keep its white space: it may be a file's content."""
+    slot: Slot = Slot.MAIN
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int = 0
+    """Cached tokens included."""
+    cached_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.prompt_tokens + other.prompt_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.output_tokens + other.output_tokens,
+        )
+
+
+@dataclass(frozen=True)
+class Prefilling:
+    total: int
+    cached: int
+    processed: int
+    """Cached tokens included."""
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class ThinkingDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class CallDelta:
+    """Part of a call that is still being written. It is a sign of life, and is never shown."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Retraction:
+    """The text so far was not the answer. What was thinking follows again as such."""
+
+
+@dataclass(frozen=True)
+class BadCall:
+    """A call that must not be run or stored."""
+
+    kind: Literal["truncated", "unknown_tool", "malformed"]
+    correction: str
+    """A short message that tells the model what was wrong."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    bad_calls: tuple[BadCall, ...] = ()
+    cut_off: bool = False
+    """The output cap or the end of the window stopped it."""
+    usage: Usage = Usage()
+    odds: tuple[Mapping[str, float], ...] = ()
+    """For each token, the likeliest tokens and their probabilities, before any constraint."""
+
+
+Delta = Prefilling | TextDelta | ThinkingDelta | CallDelta | Retraction
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str:
+        """A reference that opens this model again."""
+
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        """Deltas, then exactly one `Reply`. Closing the generator stops the server."""
+
+    async def aclose(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    api_key: str = field(default="", repr=False)
+    socket: str = ""
+    """A Unix socket to dial in place of the URL's host."""
+
+
+Lease = Callable[[], AbstractAsyncContextManager[Endpoint]]
+"""Gives a server that is up for the length of one request. A managed one is started if need be."""

@@ -1,0 +1,1 @@
+"""Ways in. They send commands and draw events, and hold no agent logic."""

@@ -1,0 +1,1 @@
+"""What Stilts can look up in a workspace."""

@@ -1,0 +1,1 @@
+"""Model servers and call dialects, behind the one Model protocol."""

@@ -1,0 +1,1 @@
+"""What a call may do: policy, approvals and the sandbox."""

@@ -1,0 +1,1 @@
+"""Sessions and small remembered values, in SQLite."""

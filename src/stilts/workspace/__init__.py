@@ -1,0 +1,1 @@
+"""The user's folder: its paths, edits to it, and snapshots of it."""
