@@ -1,0 +1,85 @@
+"""A tool's arguments: the schema that its signature implies, and coercion to it."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError, create_model
+
+from stilts.core.errors import ToolError
+
+Schema = Mapping[str, Any]
+
+_KEPT_KEYWORDS = ("type", "description", "enum", "required")
+
+
+class Arguments:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = function.__name__
+        _context, *parameters = inspect.signature(function, eval_str=True).parameters.values()
+        fields: dict[str, Any] = {
+            p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
+        }
+        self._model: type[BaseModel] = create_model(self._name, **fields)
+        full = self._model.model_json_schema()
+        self.schema = _flatten(full, full.get("$defs", {}))
+
+    def validate(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that were given, in their declared types. Stray keys are dropped."""
+        try:
+            valid = self._model.model_validate(_coerce(given, self.schema))
+        except ValidationError as error:
+            problems = "; ".join(
+                f"{'.'.join(map(str, e['loc']))}: {e['msg'].lower()}" for e in error.errors()[:3]
+            )
+            raise ToolError(f"Bad arguments ({problems}). Use {self.usage}.") from None
+        return {name: value for name, value in valid if name in valid.model_fields_set}
+
+    @property
+    def usage(self) -> str:
+        required = self.schema.get("required", ())
+        names = (n if n in required else f"{n}?" for n in self.schema["properties"])
+        return f"{self._name}({', '.join(names)})"
+
+
+def _flatten(schema: Schema, definitions: Mapping[str, Schema]) -> dict[str, Any]:
+    """Drop references, unions with null, titles and bounds: they cost tokens and break servers."""
+    if "$ref" in schema:
+        schema = {**definitions[schema["$ref"].rpartition("/")[2]], **schema}
+    if "anyOf" in schema:
+        return _flatten(schema["anyOf"][0], definitions) | {
+            key: schema[key] for key in _KEPT_KEYWORDS if key in schema
+        }
+    flat = {key: schema[key] for key in _KEPT_KEYWORDS if key in schema}
+    if "items" in schema:
+        flat["items"] = _flatten(schema["items"], definitions)
+    if "properties" in schema:
+        flat["properties"] = {k: _flatten(v, definitions) for k, v in schema["properties"].items()}
+    return flat
+
+
+def _coerce(value: Any, schema: Schema) -> Any:
+    """Mend the slips of type that models make. Validation reports what is left."""
+    kind = schema.get("type")
+    if kind in ("array", "object") and isinstance(value, str):
+        try:
+            value = json.loads(value, strict=False)
+        except (ValueError, RecursionError):
+            return value
+    if kind == "string" and isinstance(value, int | float):
+        return json.dumps(value)
+    if kind == "array":
+        items = value if isinstance(value, list) else [value]
+        return [_coerce(item, schema.get("items", {})) for item in items]
+    if "properties" in schema and isinstance(value, Mapping):
+        return {
+            name: _coerce(value[name], field)
+            for name, field in schema["properties"].items()
+            if not _is_blank(value.get(name), field)
+        }
+    return value
+
+
+def _is_blank(value: Any, schema: Schema) -> bool:
+    return value is None or (value == "" and schema.get("type") != "string")

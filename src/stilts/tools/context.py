@@ -1,0 +1,18 @@
+"""What a tool is given to work with."""
+
+from dataclasses import dataclass
+
+from stilts.core.events import Emit
+from stilts.knowledge.index import Index
+from stilts.safety.sandbox import Sandbox
+from stilts.workspace.paths import Workspace
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    workspace: Workspace
+    sandbox: Sandbox
+    index: Index
+    emit: Emit
+    max_chars: int = 8_000
+    """The most text that one result may hold. A tool that has more says what it left out."""
