@@ -1,0 +1,32 @@
+"""Limits on a run, and the switches for its aids."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from stilts.core.settings import Settings
+
+Guidance = Literal["auto", "guided", "free"]
+
+Aid = Literal["repeated-calls", "repetition", "unfinished", "claims"]
+
+
+class AgentSettings(Settings):
+    max_steps: int = Field(
+        default=25, ge=1, description="Model replies in one run; the last one must answer."
+    )
+    max_seconds: float = Field(
+        default=1800, gt=0, description="After this long, a run must answer with what it has."
+    )
+    thinking_tokens: int = Field(
+        default=2048, ge=1, description="Thinking in one reply, before it is brought to an end."
+    )
+    max_nudges: int = Field(
+        default=3, ge=0, description="Unusable replies in a row that are sent back to the model."
+    )
+    without: tuple[Aid, ...] = Field(
+        default=(), description="Aids to turn off, to measure what they are worth."
+    )
+
+    def uses(self, aid: Aid) -> bool:
+        return aid not in self.without

@@ -1,0 +1,145 @@
+"""Reading the layers of configuration, and remembering where each value came from."""
+
+import difflib
+import hashlib
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from stilts.app.home import home
+from stilts.app.settings import Config
+from stilts.core.errors import ToolError, UsageError
+from stilts.core.settings import NEEDS_TRUST, Settings
+from stilts.workspace.text import read_text
+
+PROJECT_FILE = Path(".stilts", "config.toml")
+_MAX_FILE_BYTES = 1 << 20
+
+Layer = dict[str, tuple[Any, str]]
+"""Dotted key to its value and the file, variable or flag that gave it."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    config: Config
+    sources: Mapping[str, str]
+    """Dotted key to source, for the keys that are not at their default."""
+    untrusted: tuple[str, ...] = ()
+    """Keys of the project's file that were left out, because the user has not trusted it."""
+
+    def value(self, key: str) -> Any:
+        return reduce(getattr, key.split("."), self.config)
+
+
+@cache
+def fields() -> dict[str, FieldInfo]:
+    """Every setting by its dotted key."""
+    found = {}
+    for name, field in Config.model_fields.items():
+        table = field.default_factory
+        if isinstance(table, type) and issubclass(table, Settings):
+            found |= {f"{name}.{key}": inner for key, inner in table.model_fields.items()}
+        else:
+            found[name] = field
+    return found
+
+
+def variable_for(key: str) -> str:
+    return "STILTS_" + key.upper().replace(".", "_")
+
+
+def load_config(workspace: Path, flags: Mapping[str, Any] | None = None) -> Loaded:
+    """Later wins: defaults, the user's file, the project's, `STILTS_*` variables, flags."""
+    user_file, project_file = home() / "config.toml", workspace / PROJECT_FILE
+    project_text = _read(project_file)
+    project = _parse(project_text, project_file)
+    trusted = _trust_mark(project_file, project_text).exists()
+    untrusted = tuple(k for k in project if NEEDS_TRUST in fields()[k].metadata and not trusted)
+    merged = (
+        _parse(_read(user_file), user_file)
+        | {key: entry for key, entry in project.items() if key not in untrusted}
+        | _from_environment()
+        | {k: (v, "--" + k.replace("_", "-")) for k, v in (flags or {}).items() if v is not None}
+    )
+    return Loaded(_validate(merged), {key: source for key, (_, source) in merged.items()}, untrusted)
+
+
+def trust_project(workspace: Path) -> str:
+    """Let the project's file, as it reads now, set anything. Returns its text."""
+    path = workspace / PROJECT_FILE
+    if not path.exists():
+        raise UsageError(f"There is no {path} to trust.")
+    text = _read(path)
+    _validate(_parse(text, path))
+    mark = _trust_mark(path, text)
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    mark.parent.mkdir(exist_ok=True)
+    mark.touch()
+    return text
+
+
+def _trust_mark(path: Path, text: str) -> Path:
+    return home() / "trusted" / hashlib.sha256(bytes(path) + b"\0" + text.encode()).hexdigest()
+
+
+def _read(path: Path) -> str:
+    try:
+        return read_text(path, _MAX_FILE_BYTES).text if path.exists() else ""
+    except ToolError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _parse(text: str, path: Path) -> Layer:
+    try:
+        layer = {key: (value, str(path)) for key, value in _dotted(tomllib.loads(text))}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    for key in layer:
+        if key not in fields():
+            raise UsageError(f"{path}: unknown key {key}. {_suggestion(key)}")
+    return layer
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict) and prefix + key not in fields():
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _suggestion(key: str) -> str:
+    in_other_table = [k for k in fields() if k.rpartition(".")[2] == key.rpartition(".")[2]]
+    near = in_other_table or difflib.get_close_matches(key.lower(), fields(), n=1)
+    return f"Did you mean {near[0]}?" if near else "Remove it, or see `stilts config --keys`."
+
+
+def _from_environment() -> Layer:
+    layer: Layer = {}
+    for key, field in fields().items():
+        if text := os.environ.get(variable := variable_for(key)):
+            is_list = get_origin(field.annotation) in (tuple, list, frozenset)
+            layer[key] = ([item.strip() for item in text.split(",")] if is_list else text, variable)
+    return layer
+
+
+def _validate(layer: Layer) -> Config:
+    nested: dict[str, Any] = {}
+    for key, (value, _) in layer.items():
+        table, _, name = key.rpartition(".")
+        (nested.setdefault(table, {}) if table else nested)[name] = value
+    try:
+        return Config.model_validate(nested)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) + "."
+        key = next(k for k in layer if place.startswith(k + ".") or k.startswith(place))
+        value, source = layer[key]
+        raise UsageError(f"{source}: {key} cannot be {value!r}. {problem['msg']}.") from None

@@ -1,0 +1,42 @@
+"""Every setting: the ones that flags also set, then one table for each layer."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from stilts.agent.settings import AgentSettings, Guidance
+from stilts.core.model import Think
+from stilts.core.settings import NEEDS_TRUST, Settings
+from stilts.knowledge.settings import IndexSettings
+from stilts.models.settings import Sampling
+from stilts.runtime.settings import RuntimeSettings
+from stilts.safety.policy import ApprovalMode
+from stilts.safety.settings import CommandSettings
+from stilts.workspace.settings import WorkspaceSettings
+
+
+class Config(Settings):
+    model: Annotated[str, NEEDS_TRUST] = Field(
+        default="", description="The model to use; empty means the last one."
+    )
+    url: Annotated[str, NEEDS_TRUST] = Field(
+        default="", description="The server, for llama: and openai: models."
+    )
+    guidance: Guidance = Field(default="auto", description="Who steers: auto, guided or free.")
+    approve: Annotated[ApprovalMode, NEEDS_TRUST] = Field(
+        default="auto", description="Which calls run without asking: auto, ask or all."
+    )
+    think: Think = Field(
+        default="auto", description="Thinking: auto, on, off, low, medium, high or max."
+    )
+    system: str = Field(default="", description="A system prompt in place of the built-in one.")
+    context_window: int = Field(
+        default=16_384, ge=512, description="Tokens of context, or the model's maximum if lower."
+    )
+
+    sampling: Sampling = Field(default_factory=Sampling)
+    agent: AgentSettings = Field(default_factory=AgentSettings)
+    commands: CommandSettings = Field(default_factory=CommandSettings)
+    workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
+    index: IndexSettings = Field(default_factory=IndexSettings)
+    runtime: RuntimeSettings = Field(default_factory=RuntimeSettings)

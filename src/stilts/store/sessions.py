@@ -1,0 +1,96 @@
+"""Finding, creating and claiming sessions."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from stilts.core.errors import StiltsError, UsageError
+from stilts.store.database import Database
+from stilts.store.log import Log
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    id: str
+    name: str
+    workspace: str
+    model: str
+    url: str
+    created: float
+    updated: float
+
+
+class Store:
+    def __init__(self, home: Path) -> None:
+        self._database = Database(home / "sessions.db")
+        self._locks = home / "locks"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def create(self, workspace: Path, name: str = "") -> SessionInfo:
+        now = time.time()
+        session = SessionInfo(secrets.token_hex(6), name, str(workspace), "", "", now, now)
+        self._database.rows("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)", *astuple(session))
+        return session
+
+    def rename(self, session: SessionInfo, name: str) -> SessionInfo:
+        self._database.rows("UPDATE sessions SET name = ? WHERE id = ?", name, session.id)
+        return replace(session, name=name)
+
+    def set_model(self, session: SessionInfo, model: str, url: str) -> None:
+        self._database.rows(
+            "UPDATE sessions SET model = ?, url = ? WHERE id = ?", model, url, session.id
+        )
+
+    def recent(self, workspace: Path | None = None, limit: int = -1) -> list[SessionInfo]:
+        """Newest first."""
+        if workspace is None:
+            return self._where("true", limit=limit)
+        return self._where("workspace = ?", str(workspace), limit=limit)
+
+    def find(self, wanted: str) -> SessionInfo:
+        """The newest session with this id or name, or the one whose id starts this way."""
+        if exact := self._where("? IN (id, name)", wanted, limit=1):
+            return exact[0]
+        found = self._where("instr(id, ?) = 1", wanted.lower(), limit=2)
+        if len(found) != 1:
+            amount = "More than one" if found else "No"
+            raise UsageError(f"{amount} session matches {wanted!r}. See `stilts sessions`.")
+        return found[0]
+
+    def read(self, session: SessionInfo) -> Log:
+        """The log as it stands, for following a session that another process may be running."""
+        return Log(self._database, session.id)
+
+    @contextmanager
+    def claim(self, session: SessionInfo) -> Iterator[Log]:
+        """The log, for the one process that runs the session. A crash frees the claim."""
+        try:
+            held = FileLock(self._locks / f"{session.id}.lock").acquire(blocking=False)
+        except Timeout:
+            raise StiltsError(
+                f"Session {session.id} is open in another process. End it there, or start anew."
+            ) from None
+        with held:
+            yield self.read(session)
+
+    def remember(self, key: str, value: str) -> None:
+        self._database.rows("REPLACE INTO remembered VALUES (?, ?)", key, value)
+
+    def remembered(self, key: str) -> str:
+        rows = self._database.rows("SELECT value FROM remembered WHERE key = ?", key)
+        return rows[0][0] if rows else ""
+
+    def _where(self, condition: str, *values: object, limit: int) -> list[SessionInfo]:
+        query = f"SELECT * FROM sessions WHERE {condition} ORDER BY updated DESC LIMIT ?"
+        return [SessionInfo(*row) for row in self._database.rows(query, *values, limit)]
