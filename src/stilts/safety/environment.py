@@ -1,0 +1,59 @@
+"""The variables, home and temporary folder that a command starts with."""
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from stilts.safety.toolchains import MANAGER_VARIABLES, managed_toolchains, search_path
+
+_INHERITED = (
+    *("LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "LD_LIBRARY_PATH", "CC", "CXX"),
+    *("PYTHONPATH", "CONDA_PREFIX", "PYENV_VERSION", "RUSTUP_TOOLCHAIN", "GOROOT", "JAVA_HOME"),
+    *MANAGER_VARIABLES,
+    # Windows programs do not start without these.
+    *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES"),
+    *("USERPROFILE", "APPDATA", "LOCALAPPDATA"),
+)
+_FIXED = {
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUNBUFFERED": "1",  # Keeps output and errors in order, and both after a timeout.
+    "PYTHONIOENCODING": "utf-8",
+    "NO_COLOR": "1",
+    "TERM": "dumb",
+    "CI": "1",  # Test runners that would watch for changes run once.
+}
+
+
+def furnish(scratch: Path, python: str) -> None:
+    """Make a private home, linked to the toolchains that programs look for in the real one."""
+    for name in ("home", "tmp", "bin"):
+        (scratch / name).mkdir()
+    home = Path.home()
+    links = {
+        scratch / "home" / path.relative_to(home): path
+        for path in managed_toolchains(home)
+        if path.is_relative_to(home) and os.access(path, os.F_OK)
+    }
+    if not shutil.which("python"):
+        links[scratch / "bin/python"] = Path(python)
+    for link, target in links.items():
+        with suppress(OSError):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(target)
+
+
+def variables(scratch: Path, python: str) -> dict[str, str]:
+    env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _FIXED
+    programs = Path(python).parent
+    path = [*search_path(), scratch / "bin"]
+    if os.access(programs.parent / "pyvenv.cfg", os.F_OK):
+        env["VIRTUAL_ENV"] = str(programs.parent)
+    if "VIRTUAL_ENV" in env or programs not in path:
+        path.insert(0, programs)
+    env["PATH"] = os.pathsep.join(map(str, path))
+    env["HOME"] = str(scratch / "home")
+    for name in ("TEMP", "TMP") if sys.platform == "win32" else ("TMPDIR",):
+        env[name] = str(scratch / "tmp")
+    return env

@@ -1,0 +1,124 @@
+"""Running a process to its end, within limits of time and output."""
+
+import asyncio
+import codecs
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from stilts.core.messages import Frozen
+
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
+_GRACE_SECONDS = 2
+_TIMED_OUT = 124
+
+
+class Completed(Frozen):
+    exit_code: int
+    """As a shell gives it: 128 + N after signal N, and 124 after a timeout."""
+    output: str
+    """Standard output and error together. If it was long, its start and its end."""
+    timed_out: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    ruleset: int | None = None
+    """The descriptor of a Landlock ruleset to run under."""
+
+
+async def run_process(
+    launch: Launch, *, cwd: Path, env: Mapping[str, str], stdin: str, timeout: float, max_chars: int
+) -> Completed:
+    """When this returns or is cancelled, the process and all that it started are gone."""
+    loop = asyncio.get_running_loop()
+    output = _Output(max_chars)
+    with _supervised(launch) as (argv, options, lifeline):
+        transport, _ = await loop.subprocess_exec(
+            lambda: output, *argv, cwd=cwd, env=env, stderr=subprocess.STDOUT, **options
+        )
+        with closing(transport):
+            try:
+                pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
+                pipe.write(stdin.encode(errors="replace"))
+                pipe.close()
+                in_time, _ = await asyncio.wait([output.exited], timeout=timeout)
+            finally:
+                lifeline.close()
+                if sys.platform == "win32" and not output.exited.done():
+                    _kill_tree(transport.get_pid())
+                await asyncio.wait([output.exited, output.drained], timeout=_GRACE_SECONDS)
+    code = cast(int, transport.get_returncode()) if in_time else _TIMED_OUT
+    return Completed(exit_code=code, output=output.text(), timed_out=not in_time)
+
+
+@contextmanager
+def _supervised(launch: Launch) -> Iterator[tuple[Sequence[str], dict[str, Any], Any]]:
+    """The command line, its spawning options, and the pipe whose closing ends it."""
+    watched, held = os.pipe()
+    with os.fdopen(watched, "rb"), os.fdopen(held, "wb") as lifeline:
+        if sys.platform == "win32":
+            yield launch.argv, {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}, lifeline
+        else:
+            ruleset = -1 if launch.ruleset is None else launch.ruleset
+            supervisor = [sys.executable, "-I", "-S", str(_SUPERVISOR), str(watched), str(ruleset)]
+            passed = [fd for fd in (watched, ruleset) if fd >= 0]
+            options = {"pass_fds": passed, "start_new_session": True}
+            yield [*supervisor, *launch.argv], options, lifeline
+
+
+def _kill_tree(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        leader = psutil.Process(pid)
+        for process in [leader, *leader.children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.kill()
+
+
+class _Output(asyncio.SubprocessProtocol):
+    """Keeps the start and the end of what a process prints, in bounded memory."""
+
+    def __init__(self, max_chars: int) -> None:
+        self.exited: asyncio.Future[None] = asyncio.Future()
+        self.drained: asyncio.Future[None] = asyncio.Future()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._max_chars = max_chars
+        self._head = self._tail = ""
+        self._length = 0
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._add(self._decoder.decode(data))
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._add(self._decoder.decode(b"", final=True))
+            self.drained.set_result(None)
+
+    def process_exited(self) -> None:
+        self.exited.set_result(None)
+
+    def _add(self, text: str) -> None:
+        self._length += len(text)
+        self._head += text[: self._max_chars - len(self._head)]
+        self._tail = (self._tail + text)[-self._max_chars :]
+
+    def text(self) -> str:
+        if self._length <= self._max_chars:
+            return self._head
+        note = "\n[... {:,} characters left out ...]\n"
+        room = max(self._max_chars - len(note.format(self._length)), 0)
+        head = room // 3  # Verdicts and tracebacks come last, so the end gets the larger share.
+        tail = self._tail[len(self._tail) - (room - head) :]
+        return self._head[:head] + note.format(self._length - room) + tail
