@@ -1,0 +1,234 @@
+"""Recording what each turn changes in the workspace, and taking it back."""
+
+import asyncio
+import os
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from stilts.core.errors import StiltsError, ToolError
+from stilts.workspace.diff import unified_diff
+from stilts.workspace.journal import Journal, Record
+from stilts.workspace.paths import Workspace
+from stilts.workspace.restore import Undone, put_back
+from stilts.workspace.snapshots import Change, Scanner, Snapshot, Version, look
+from stilts.workspace.text import decode, read_bytes
+
+__all__ = ["History", "Turn", "Undone"]
+
+_HEARTBEAT_SECONDS = 0.25
+_CLOCK_LAG_NS = 20_000_000  # File times come from a clock that runs a little behind.
+
+
+class History:
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self._journal = Journal(workspace, folder)
+        self._scanner = Scanner(workspace, self._journal.blobs, _state_folder(workspace, folder))
+
+    def begin(self, label: str) -> "Turn":
+        return Turn(label, self._journal, self._scanner)
+
+    def undo(self) -> Undone:
+        """Take back the latest turn that changed something and is not yet undone."""
+        if self._journal.folder.exists():
+            with self._journal.locked():
+                for turn in self._journal.newest_first():
+                    if undone := self._undo(turn):
+                        return undone
+        raise StiltsError("Nothing to undo in this folder.")
+
+    def _undo(self, turn: str) -> Undone | None:
+        path = self._journal.path(turn)
+        if not (record := self._journal.load(turn)):
+            path.unlink()
+            raise StiltsError("The last turn's record is damaged. Undo again to go past it.")
+        if any(map(_is_alive, record.running)):
+            raise StiltsError("A call is still running in this folder. Undo when it has ended.")
+        interrupted = bool(record.running)
+        for before in record.running.values():
+            self._close_interrupted(record, before, last_alive_ns=path.stat().st_mtime_ns)
+        record.running.clear()
+        changed = bool(record.changes)
+        undone = _take_back(record, self._journal, self._scanner)
+        return replace(undone, interrupted=interrupted) if changed else None
+
+    def _close_interrupted(self, record: Record, before: Snapshot, last_alive_ns: int) -> None:
+        """Stilts died during a call. Whatever was written after that is the user's."""
+        changes, _ = _undoable(self._scanner, before, self._scanner.take(before.names, {}))
+        for name, change in changes.items():
+            status = look(self._scanner.workspace.root / name)
+            is_later = status and max(status.st_mtime_ns, status.st_ctime_ns) >= last_alive_ns
+            if is_later and not change.of_folder:
+                change = Change(change.before, Version(0, 0, "matches no file"))
+            record.add(name, change)
+
+
+class Turn:
+    def __init__(self, label: str, journal: Journal, scanner: Scanner) -> None:
+        self.warnings: list[str] = []
+        self._label = label
+        self._journal = journal
+        self._scanner = scanner
+        self._changes: dict[str, Change] = {}
+
+    @property
+    def changed(self) -> list[str]:
+        """The files that now differ from what they were before the turn."""
+        return sorted(name for name, change in self._changes.items() if not change.of_folder)
+
+    @asynccontextmanager
+    async def track(self, paths: Sequence[Path] | None) -> AsyncIterator[None]:
+        """Record what the body does to `paths`, or with None, to the whole workspace."""
+        names = None if paths is None else [self._scanner.workspace.name(path) for path in paths]
+        call = f"{_process_key(os.getpid())}/{secrets.token_hex(4)}"
+        heartbeat = asyncio.create_task(self._beat(self._journal.path(self._id)))
+        try:
+            await _in_thread_to_the_end(self._open, call, names)
+            yield
+        finally:
+            heartbeat.cancel()
+            await _in_thread_to_the_end(self._close, call)
+
+    def rollback(self) -> Undone:
+        """Put back all that the turn has changed so far. It can go on afterwards."""
+        if not self._changes:
+            return Undone(self._label, [], [], [], None)
+        with self._journal.locked():
+            undone = _take_back(self._load(), self._journal, self._scanner)
+        self._changes = {}
+        return undone
+
+    def diff(self) -> str:
+        """The turn's net change to text files, as a unified diff."""
+        diffs = []
+        for name in self.changed:
+            with suppress(ToolError):  # Binary, or too large.
+                old, new = map(self._text, self._changes[name])
+                if old != new:
+                    old_name, new_name = (None if text is None else name for text in (old, new))
+                    diffs.append(unified_diff(old_name, new_name, old or "", new or ""))
+        return "".join(diffs)
+
+    def _text(self, version: Version | None) -> str | None:
+        if version is None or version.is_folder:
+            return None
+        blob = self._journal.blobs.path(str(version.digest))
+        return decode(read_bytes(blob, self._scanner.workspace.settings.max_file_bytes)).text
+
+    @cached_property
+    def _id(self) -> str:
+        """Orders turns by their first tracked call."""
+        return f"{time.time_ns():020}-{secrets.token_hex(4)}"
+
+    def _load(self) -> Record:
+        """From disk each time, because another process may have undone the turn so far."""
+        return self._journal.load(self._id) or Record(self._id, self._label)
+
+    def _open(self, call: str, names: list[str] | None) -> None:
+        with self._journal.locked():
+            if not self._changes:
+                self._journal.prune()
+            record = self._load()
+            before = record.running[call] = self._take(names)
+            self._journal.save(record)
+        if before.limit:
+            limit = getattr(self._scanner.workspace.settings, before.limit)
+            self._warn(
+                f"The snapshot stopped at workspace.{before.limit} ({limit:,}), so undo is partial."
+            )
+
+    def _close(self, call: str) -> None:
+        with self._journal.locked():
+            record = self._load()
+            if not (before := record.running.pop(call, None)):
+                return
+            changes, unsaved = _undoable(self._scanner, before, self._take(before.names))
+            for name, change in changes.items():
+                record.add(name, change)
+            self._journal.save(record)
+            self._changes = record.changes
+        if unsaved:
+            more = f" and {len(unsaved) - 3:,} more" if len(unsaved) > 3 else ""
+            self._warn(
+                f"Changed but not in the snapshot, so not undoable: {', '.join(unsaved[:3])}{more}."
+            )
+
+    def _take(self, names: list[str] | None) -> Snapshot:
+        if names is not None:
+            return self._scanner.take(names, {})
+        snapshot = self._scanner.take(None, known := self._journal.load_index())
+        if (settled := snapshot.settled()) != known:
+            self._journal.save_index(settled)
+        return snapshot
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    @staticmethod
+    async def _beat(record: Path) -> None:
+        """Should Stilts be killed, the record's time says until when the call was running."""
+        while True:
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+            with suppress(OSError):
+                os.utime(record)
+
+
+def _undoable(
+    scanner: Scanner, before: Snapshot, after: Snapshot
+) -> tuple[dict[str, Change], list[str]]:
+    """The changes that undo may take back, and the names of those that it must leave."""
+    changes = dict(scanner.changes(before, after))
+    unsaved = {name for name, (old, _) in changes.items() if old and old.digest is None}
+    lost = any(changes[name].after is None for name in unsaved)
+    if lost or before.limit:
+        # A new file may be an unsaved one that was moved or packed, and now its only copy.
+        for name in [name for name, (old, _) in changes.items() if old is None]:
+            status = look(scanner.workspace.root / name)
+            if lost or (status and status.st_mtime_ns < before.taken_ns - _CLOCK_LAG_NS):
+                unsaved.add(name)
+    return {name: changes[name] for name in changes.keys() - unsaved}, sorted(unsaved)
+
+
+def _take_back(record: Record, journal: Journal, scanner: Scanner) -> Undone:
+    earlier = journal.kept / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    root = scanner.workspace.root
+    undone = put_back(root, journal.blobs, record.changes, label=record.label, earlier=earlier)
+    journal.save(replace(record, changes={}))
+    return undone
+
+
+def _state_folder(workspace: Workspace, snapshots: Path) -> Path:
+    """The snapshots sit beside the sessions and models, which undo must not roll back either."""
+    real = snapshots.resolve()
+    return real if real.parent == workspace.root else real.parent
+
+
+def _process_key(pid: int) -> str:
+    """With the time of birth, since a process id may be used again."""
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return f"{pid}/{process.create_time()}"
+    return ""
+
+
+def _is_alive(call: str) -> bool:
+    key = call.rpartition("/")[0]
+    return key == _process_key(int(key.partition("/")[0]))
+
+
+async def _in_thread_to_the_end(function: Callable[..., None], *arguments: object) -> None:
+    """A thread cannot be stopped, so a cancellation waits for it."""
+    work = asyncio.get_running_loop().run_in_executor(None, function, *arguments)
+    try:
+        await asyncio.shield(work)
+    except asyncio.CancelledError:
+        await asyncio.wait([work])
+        raise
