@@ -34,8 +34,21 @@ class Loaded:
     untrusted: tuple[str, ...] = ()
     """Keys of the project's file that were left out, because the user has not trusted it."""
 
+    @property
+    def warning(self) -> str:
+        if not self.untrusted:
+            return ""
+        return (
+            f"Ignoring {', '.join(self.untrusted)} in {PROJECT_FILE}."
+            " Read that file, then run `stilts config trust`."
+        )
+
     def value(self, key: str) -> Any:
         return reduce(getattr, key.split("."), self.config)
+
+    def is_explicit(self, key: str) -> bool:
+        """Whether a flag or a variable set it for this very command."""
+        return self.sources.get(key, "").startswith(("--", "STILTS_"))
 
 
 @cache
@@ -51,19 +64,23 @@ def fields() -> dict[str, FieldInfo]:
     return found
 
 
+def user_file() -> Path:
+    return home() / "config.toml"
+
+
 def variable_for(key: str) -> str:
     return "STILTS_" + key.upper().replace(".", "_")
 
 
 def load_config(workspace: Path, flags: Mapping[str, Any] | None = None) -> Loaded:
     """Later wins: defaults, the user's file, the project's, `STILTS_*` variables, flags."""
-    user_file, project_file = home() / "config.toml", workspace / PROJECT_FILE
+    project_file = workspace / PROJECT_FILE
     project_text = _read(project_file)
     project = _parse(project_text, project_file)
     trusted = _trust_mark(project_file, project_text).exists()
     untrusted = tuple(k for k in project if NEEDS_TRUST in fields()[k].metadata and not trusted)
     merged = (
-        _parse(_read(user_file), user_file)
+        _parse(_read(user_file()), user_file())
         | {key: entry for key, entry in project.items() if key not in untrusted}
         | _from_environment()
         | {k: (v, "--" + k.replace("_", "-")) for k, v in (flags or {}).items() if v is not None}

@@ -175,7 +175,7 @@ class WireUsage(Wire):
 
 
 class RunFinished(Event):
-    """Ends every run. Sources and changes come from the record, not from the model."""
+    """Ends every run. Sources, changes and checks come from the record, not from the model."""
 
     type: Literal["run_finished"] = "run_finished"
     status: RunStatus
@@ -183,3 +183,4 @@ class RunFinished(Event):
     content: str = ""
     sources: list[str] = Field(default_factory=list)
     changed: list[str] = Field(default_factory=list)
+    checks: list[str] = Field(default_factory=list)

@@ -11,6 +11,12 @@ from stilts.core.tool import ToolSpec
 
 Think = Literal["auto", "on", "off", "low", "medium", "high", "max"]
 
+CHARS_PER_TOKEN = 4
+"""A rough figure, for budgets that need no exact count."""
+
+ENOUGH_THINKING = "I have thought enough, and will act on it now."
+"""Closes a thought that has used up its budget."""
+
 
 class Slot(IntEnum):
     """Side calls get their own cache, so that they never evict the conversation's."""
@@ -43,6 +49,8 @@ class Request:
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
     think: Think = "auto"
+    thinking_budget: int | None = None
+    """Tokens after which a server that can do so ends the thinking with `ENOUGH_THINKING`."""
     max_tokens: int | None = None
     temperature: float | None = None
     stop: Sequence[str] = ()

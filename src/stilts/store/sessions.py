@@ -68,6 +68,16 @@ class Store:
             raise UsageError(f"{amount} session matches {wanted!r}. See `stilts sessions`.")
         return found[0]
 
+    def first_prompt(self, session: SessionInfo) -> str:
+        """Its opening words, without reading the log."""
+        rows = self._database.rows(
+            "SELECT substr(json_extract(body, '$.parts[0].text'), 1, 200) FROM entries"
+            " WHERE session = ? AND agent = 'main' AND json_extract(body, '$.role') = 'user'"
+            " ORDER BY id LIMIT 1",
+            session.id,
+        )
+        return rows[0][0] if rows else ""
+
     def read(self, session: SessionInfo) -> Log:
         """The log as it stands, for following a session that another process may be running."""
         return Log(self._database, session.id)

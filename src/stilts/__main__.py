@@ -1,0 +1,3 @@
+from stilts.frontends.cli.main import main
+
+main()

@@ -1,0 +1,130 @@
+"""The one path that every call takes, whoever makes it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from stilts.core.errors import StiltsError, ToolError
+from stilts.core.events import ToolFinished, ToolStarted, ToolStatus
+from stilts.core.messages import ToolCall
+from stilts.core.tool import Effect, ToolResult
+from stilts.safety.approvals import Approvals
+from stilts.safety.policy import ApprovalMode, reason_to_ask
+from stilts.store.log import Evidence
+from stilts.tools.context import ToolContext
+from stilts.tools.tool import Action, Tool
+from stilts.workspace.undo import History
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    """A session's tools, and what governs their use."""
+
+    tools: Sequence[Tool]
+    context: ToolContext
+    history: History
+    approvals: Approvals
+    mode: ApprovalMode
+
+    def find(self, name: str) -> Tool:
+        for tool in self.tools:
+            if name == tool.name or name in tool.aliases:
+                return tool
+        names = ", ".join(tool.name for tool in self.tools)
+        raise ToolError(f"There is no tool {name!r}. The tools are: {names}.")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    call: ToolCall
+    """With its tool's proper name and its arguments coerced, if it got that far."""
+    status: ToolStatus
+    result: ToolResult
+    effect: Effect | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "done"
+
+
+class Executor:
+    """Runs one turn's calls: validate, policy, ask, snapshot, run, cap, record."""
+
+    def __init__(self, toolbox: Toolbox, label: str, record: Callable[[Evidence], object]) -> None:
+        self.toolbox = toolbox
+        self.context = toolbox.context
+        self.turn = toolbox.history.begin(label)
+        self.outcomes: list[Outcome] = []
+        self._record = record
+
+    async def call(self, call: ToolCall) -> Outcome:
+        try:
+            tool = self.toolbox.find(call.name)
+            arguments = tool.arguments.validate(call.arguments)
+        except ToolError as error:
+            return self.refuse(call, "failed", str(error))
+        call = ToolCall(id=call.id, name=tool.name, arguments=to_jsonable_python(arguments))
+        self.context.emit(ToolStarted(**self._event_fields(call)))
+        try:
+            status, result = await self._attempt(tool, call, arguments)
+        except (StiltsError, OSError) as error:
+            status, result = "failed", ToolResult(str(error), ok=False)
+        except asyncio.CancelledError:
+            self.refuse(call, "failed", "Interrupted by the user.")
+            raise
+        return self._finish(Outcome(call, status, self._capped(result), tool.effect))
+
+    def refuse(self, call: ToolCall, status: ToolStatus, why: str) -> Outcome:
+        """Record a call that is not run."""
+        return self._finish(Outcome(call, status, ToolResult(why, ok=False)))
+
+    async def _attempt(
+        self, tool: Tool, call: ToolCall, arguments: dict[str, Any]
+    ) -> tuple[ToolStatus, ToolResult]:
+        action = await tool.prepare(self.context, arguments)
+        if reason := reason_to_ask(self.toolbox.mode, tool.effect, self.context.sandbox):
+            answer = await self.toolbox.approvals.ask(call, reason, action.preview)
+            if not answer.allow:
+                return "denied", ToolResult(f"Not allowed. {answer.reason}".strip(), ok=False)
+        result = await self._run(action, tool.effect)
+        return "done" if result.ok else "failed", result
+
+    async def _run(self, action: Action, effect: Effect) -> ToolResult:
+        if effect not in (Effect.WRITE, Effect.EXECUTE):
+            return await action.run()
+        async with self.turn.track(action.paths):
+            return await action.run()
+
+    def _capped(self, result: ToolResult) -> ToolResult:
+        """Tools bound their own text; this holds for those that cannot, such as a long diff."""
+        limit = self.context.max_chars
+        if len(result.text) <= limit * 1.1:
+            return result
+        left_out = f"\n[{len(result.text) - limit:,} more characters were left out.]"
+        return replace(result, text=result.text[:limit] + left_out)
+
+    def _finish(self, outcome: Outcome) -> Outcome:
+        call, result = outcome.call, outcome.result
+        self.outcomes.append(outcome)
+        self._record(Evidence(call=call, status=outcome.status, text=result.text))
+        self.context.emit(
+            ToolFinished(
+                **self._event_fields(call),
+                tool_status=outcome.status,
+                content=result.text,
+                error="" if outcome.ok else result.text.strip().partition("\n")[0],
+                details=result.details.model_dump(mode="json") if result.details else None,
+            )
+        )
+        return outcome
+
+    def _event_fields(self, call: ToolCall) -> dict[str, Any]:
+        return {
+            "tool_call_id": call.id,
+            "tool_name": call.name,
+            "args": call.arguments,
+            "working_dir": str(self.context.workspace.root),
+        }

@@ -1,0 +1,148 @@
+"""The free loop: the model picks the tools, and guards keep it moving."""
+
+from collections.abc import Sequence
+
+from stilts.agent import record
+from stilts.agent.guards import repeated_calls
+from stilts.agent.guards.claims import false_claim
+from stilts.agent.guards.stream import StoppedError, StreamGuard
+from stilts.agent.guards.unfinished import announces_a_step
+from stilts.agent.run import Answer, Run
+from stilts.core.events import ToolCallDetected, wire_calls
+from stilts.core.messages import Message, ToolCall
+from stilts.core.model import ENOUGH_THINKING, Reply, Request
+from stilts.core.tool import ToolSpec
+
+MUST_ANSWER = "Make no more calls. Answer now with what you have, and say what is not done."
+GO_ON = "Go on: make the call now, or give your final answer."
+EMPTY = "Your reply was empty. Make a call, or give your answer."
+REPEATING = "You were repeating yourself. Give your answer once, briefly."
+UNTRUE = "The record shows no such change. Make it with a tool, or say that it is not made."
+
+
+class FreeLoop:
+    def __init__(self, run: Run, tools: Sequence[ToolSpec]) -> None:
+        self._run = run
+        self._tools = tools
+        self._think = run.think
+        self._repeats = repeated_calls.RepeatedCalls(run.executor)
+        self._steps = 0
+        self._nudges_in_a_row = 0
+        self._used_once: set[str] = set()
+        self._limit = ""
+        """The limit that was reached. Once there is one, the next reply must answer."""
+
+    async def answer(self) -> Answer:
+        run = self._run
+        if notice := self._closing_notice():
+            run.record(Message.user(notice, from_harness=True))
+        while True:
+            self._steps += 1
+            try:
+                reply = await run.generate(self._request(), aloud=True, watch=StreamGuard(run))
+            except StoppedError as stopped:
+                ending = self._after_stop(stopped)
+            else:
+                ending = await self._after_reply(reply)
+            if ending:
+                return ending
+
+    def _request(self) -> Request:
+        budget = self._run.settings.thinking_tokens
+        return Request(self._run.conversation(), self._tools, self._think, thinking_budget=budget)
+
+    async def _after_reply(self, reply: Reply) -> Answer | None:
+        run, message = self._run, reply.message
+        if message.calls:
+            run.record(message)
+            run.emit(ToolCallDetected(tool_calls=wire_calls(*message.calls)))
+            if self._limit:
+                for call in message.calls:
+                    refused = run.executor.refuse(call, "skipped", f"Not run: {self._limit}.")
+                    run.record(Message.result(call, refused.result.text))
+                return Answer.failure(f"Stopped without an answer: {self._limit}.")
+            await self._make_calls(message.calls, [bad.correction for bad in reply.bad_calls])
+            return None
+        if reply.bad_calls:
+            bad = reply.bad_calls[0]
+            problem = f"the model's call was unusable ({bad.kind.replace('_', ' ')})"
+            return self._send_back(message, bad.correction, problem)
+        if not message.text:
+            return self._send_back(message, EMPTY, "the model's reply was empty")
+        return self._review(message, reply.cut_off)
+
+    async def _make_calls(self, calls: Sequence[ToolCall], corrections: list[str]) -> None:
+        run, guarded = self._run, self._run.settings.uses("repeated-calls")
+        self._nudges_in_a_row = 0
+        for call in calls:
+            if guarded and self._repeats.already_done(call):
+                outcome = run.executor.refuse(call, "skipped", repeated_calls.ALREADY_DONE)
+            else:
+                outcome = await run.executor.call(call)
+            # Notes ride in a result: a user turn would make some templates drop earlier thinking.
+            notes = [outcome.result.text]
+            if guarded and self._repeats.is_repeat(call, outcome):
+                notes.append(repeated_calls.WARNING)
+            if call is calls[-1]:
+                notes += [*corrections, self._closing_notice()]
+            run.record(Message.result(call, "\n\n".join(filter(None, notes))))
+
+    def _review(self, message: Message, cut_off: bool) -> Answer | None:
+        """Accept a reply without calls as the answer, unless a guard objects."""
+        run, text, uses = self._run, message.text, self._run.settings.uses
+        untrue = uses("claims") and false_claim(
+            text, record.changed_in_session(run), about_material=bool(run.prompt.material)
+        )
+        unfinished = uses("unfinished") and self._tools and not cut_off and announces_a_step(text)
+        if self._tools and untrue and self._first_time(UNTRUE):
+            return self._send_back(message, UNTRUE, "the model reported a change it had not made")
+        if unfinished and not self._limit:
+            return self._send_back(message, GO_ON, "the model announced a step and stopped")
+        run.record(message)
+        if untrue:
+            return Answer.failure("The model reports a change, but no such change was made.", text)
+        if cut_off:
+            run.notify("The answer was cut off by the output cap or the end of the window.")
+        return Answer(text, record.sources(run, text), record.status(run))
+
+    def _after_stop(self, stopped: StoppedError) -> Answer | None:
+        if stopped.why == "repeating":
+            kept = Message.assistant(stopped.text, thinking=stopped.thinking)
+            return self._send_back(kept, REPEATING, "the model was repeating itself")
+        # After a bare cut, a model goes on thinking in its answer. So close the thought for it.
+        self._think = "off"
+        kept = Message.assistant(stopped.text or ENOUGH_THINKING, thinking=stopped.thinking)
+        problem = "the reply ran out of time" if stopped.why == "late" else "the thinking ran on"
+        return self._send_back(kept, GO_ON, problem)
+
+    def _send_back(self, message: Message, nudge: str, problem: str) -> Answer | None:
+        """Ask for a better reply, or give up if there is no room for one."""
+        run = self._run
+        run.retract()
+        if message.parts:
+            run.record(message)
+        self._nudges_in_a_row += 1
+        if self._limit or self._nudges_in_a_row > run.settings.max_nudges:
+            return Answer.failure(f"Stopped without an answer: {problem}.")
+        run.notify(f"Asking again: {problem}.")
+        run.record(Message.user(self._closing_notice() or nudge, from_harness=True))
+        return None
+
+    def _first_time(self, nudge: str) -> bool:
+        first = nudge not in self._used_once and not self._limit
+        self._used_once.add(nudge)
+        return first
+
+    def _closing_notice(self) -> str:
+        """What to tell the model if its next reply must be the last."""
+        settings = self._run.settings
+        if self._repeats.stuck:
+            self._limit = "the model kept repeating a call"
+        elif self._steps + 1 >= settings.max_steps:
+            self._limit = f"the limit of {settings.max_steps} steps (agent.max_steps) was reached"
+        elif self._run.out_of_time:
+            self._limit = f"the limit of {settings.max_seconds:g} s (agent.max_seconds) was reached"
+        else:
+            return ""
+        self._run.notify(f"Asking for a final answer: {self._limit}.")
+        return MUST_ANSWER

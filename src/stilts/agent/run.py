@@ -1,0 +1,151 @@
+"""One turn in progress: all that the free loop or a playbook needs to do its work."""
+
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Any
+
+from stilts.agent.executor import Executor, Outcome
+from stilts.agent.settings import AgentSettings
+from stilts.core.commands import Prompt
+from stilts.core.errors import ServerLostError
+from stilts.core.events import (
+    Emit,
+    MessageDelta,
+    MessageRetracted,
+    Notice,
+    PrefillProgress,
+    RunStatus,
+    ThinkingStreamed,
+    ToolCallDetected,
+    wire_calls,
+)
+from stilts.core.messages import Message, ToolCall
+from stilts.core.model import (
+    Delta,
+    Model,
+    Prefilling,
+    Reply,
+    Request,
+    Retraction,
+    TextDelta,
+    Think,
+    ThinkingDelta,
+    Usage,
+)
+from stilts.store.log import Log
+
+
+@dataclass(frozen=True)
+class Answer:
+    """How a turn ended."""
+
+    text: str = ""
+    sources: tuple[str, ...] = ()
+    status: RunStatus = "done"
+    error: str = ""
+
+    @classmethod
+    def failure(cls, error: str, text: str = "") -> "Answer":
+        return cls(text, status="failed", error=error)
+
+
+@dataclass
+class Draft:
+    """A reply that is still arriving."""
+
+    text: str = ""
+    thinking: str = ""
+    deltas: int = 0
+
+
+Watch = Callable[[Draft], None]
+"""Sees a reply grow, and may raise to stop it."""
+
+
+@dataclass
+class Run:
+    prompt: Prompt
+    model: Model
+    log: Log
+    executor: Executor
+    emit: Emit
+    settings: AgentSettings
+    system: str
+    think: Think = "auto"
+    usage: Usage = field(default_factory=Usage)
+    shown: str = ""
+    """Answer text that has been streamed and is not yet in the log."""
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() - self.started > self.settings.max_seconds
+
+    def conversation(self) -> list[Message]:
+        said = [message for message in self.log.messages if message.role != "system"]
+        return [Message.system(self.system), *said]
+
+    def record(self, message: Message) -> None:
+        self.log.append(message)
+        self.shown = ""
+
+    def notify(self, text: str) -> None:
+        self.emit(Notice(content=text))
+
+    def say(self, text: str) -> None:
+        self.shown += text
+        self.emit(MessageDelta(content=text))
+
+    def retract(self) -> None:
+        if self.shown:
+            self.emit(MessageRetracted(content=self.shown))
+            self.shown = ""
+
+    async def call(self, name: str, /, **arguments: Any) -> Outcome:
+        """Call a tool for a playbook, under the same policy as the model's own calls."""
+        call = ToolCall(name=name, arguments=arguments)
+        self.emit(ToolCallDetected(tool_calls=wire_calls(call)))
+        return await self.executor.call(call)
+
+    async def generate(
+        self, request: Request, *, aloud: bool = False, watch: Watch | None = None
+    ) -> Reply:
+        """Get one reply, streamed to the user if `aloud`. A lost server gets one more try."""
+        try:
+            return await self._stream(request, aloud, watch)
+        except ServerLostError:
+            self.retract()
+            self.notify("The model server was lost in mid-reply. Trying once more.")
+            return await self._stream(request, aloud, watch)
+
+    async def _stream(self, request: Request, aloud: bool, watch: Watch | None) -> Reply:
+        draft = Draft()
+        async with aclosing(self.model.stream(request)) as stream:
+            async for item in stream:
+                if isinstance(item, Reply):
+                    reply = item
+                elif isinstance(item, Prefilling):
+                    self.emit(PrefillProgress(**vars(item)))
+                else:
+                    self._absorb(item, draft, aloud)
+                    if watch:
+                        watch(draft)
+        self.usage += reply.usage
+        return reply
+
+    def _absorb(self, delta: Delta, draft: Draft, aloud: bool) -> None:
+        draft.deltas += 1
+        match delta:
+            case TextDelta(text):
+                draft.text += text
+                if aloud:
+                    self.say(text)
+            case ThinkingDelta(text):
+                draft.thinking += text
+                if aloud:
+                    self.emit(ThinkingStreamed(thinking=text))
+            case Retraction():
+                draft.text = ""
+                self.retract()

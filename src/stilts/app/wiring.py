@@ -1,0 +1,93 @@
+"""Putting the layers together: a session, or a bare toolbox, from a configuration."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from stilts.agent.events import EventBus
+from stilts.agent.executor import Toolbox
+from stilts.agent.session import Session
+from stilts.agent.turn import Options
+from stilts.app.config import load_config
+from stilts.app.connection import Connection, choose_model
+from stilts.app.home import home
+from stilts.app.settings import Config
+from stilts.core.errors import UsageError
+from stilts.core.events import Emit, Notice
+from stilts.knowledge.index import Index
+from stilts.safety.approvals import Approvals
+from stilts.safety.sandbox import Sandbox
+from stilts.store.sessions import SessionInfo, Store
+from stilts.tools.builtin import TOOLS
+from stilts.tools.context import ToolContext
+from stilts.workspace.paths import Workspace
+from stilts.workspace.undo import History
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a front end's options ask for."""
+
+    directory: Path | None = None
+    resume: bool = False
+    resume_id: str | None = None
+    name: str | None = None
+    no_tools: bool = False
+
+
+def open_history(root: Path, config: Config) -> History:
+    return History(Workspace(root, config.workspace), home() / "snapshots")
+
+
+@contextmanager
+def open_toolbox(root: Path, config: Config, emit: Emit) -> Iterator[Toolbox]:
+    workspace = Workspace(root, config.workspace)
+    with closing(Index(workspace, home() / "index", config.index)) as index:
+        context = ToolContext(workspace, Sandbox(workspace.root, config.commands), index, emit)
+        yield Toolbox(TOOLS, context, open_history(root, config), Approvals(emit), config.approve)
+
+
+@asynccontextmanager
+async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIterator[Session]:
+    """A new or resumed session whose events go to `sink`. Flags override settings by name."""
+    events = EventBus()
+    events.subscribe(sink)
+    with Store(home()) as store:
+        resumed = _resumed(store, launch)
+        root = _workspace_root(launch, resumed)
+        loaded = load_config(root, flags)
+        config = loaded.config
+        info = resumed or store.create(root)
+        if launch.name is not None:
+            info = store.rename(info, launch.name)
+        choice = choose_model(loaded, info, store)
+        connection = Connection(choice, config, info, store, events.emit)
+        options = Options(
+            config.system, config.think, config.guidance, not launch.no_tools, config.agent
+        )
+        with store.claim(info) as log, open_toolbox(root, config, events.emit) as toolbox:
+            session = Session(info, log, events, toolbox, options, connection.model)
+            async with aclosing(connection), aclosing(session):
+                session.announce(choice.model)
+                if loaded.warning:
+                    events.emit(Notice(content=loaded.warning))
+                yield session
+
+
+def _resumed(store: Store, launch: Launch) -> SessionInfo | None:
+    if launch.resume_id is not None:
+        return store.find(launch.resume_id)
+    if not launch.resume:
+        return None
+    root = _workspace_root(launch, None)
+    if latest := store.recent(root, limit=1):
+        return latest[0]
+    raise UsageError(f"There is no session to resume in {root}. See `stilts sessions`.")
+
+
+def _workspace_root(launch: Launch, resumed: SessionInfo | None) -> Path:
+    root = launch.directory or (Path(resumed.workspace) if resumed else Path.cwd())
+    if not root.is_dir():
+        raise UsageError(f"The folder {root} does not exist. Name another with -C.")
+    return root.resolve()

@@ -1,0 +1,71 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from stilts.agent.session import Session
+    from stilts.core.events import Emit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _one_of(*values: str) -> click.Choice[str]:
+    return click.Choice(values, case_sensitive=False)
+
+
+directory_option = click.option(
+    "-C",
+    "directory",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="Work in this folder.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+model_option = click.option(
+    "--model",
+    "-m",
+    metavar="REF",
+    help="PATH.gguf, hf:OWNER/REPO[:QUANT], llama:NAME, openai:NAME or an installed model's name.",
+)
+url_option = click.option("--url", metavar="URL", help="The server, for llama: and openai:.")
+
+_SESSION_OPTIONS = (
+    model_option,
+    url_option,
+    click.option("--guidance", type=_one_of("auto", "guided", "free"), help="Who steers."),
+    click.option("--approve", type=_one_of("auto", "ask", "all"), help="What runs unasked."),
+    click.option("--resume", is_flag=True, help="Go on with this folder's latest session."),
+    click.option("--resume-id", metavar="ID", help="Go on with the session of this id or name."),
+    click.option("--name", metavar="TEXT", help="Name the session."),
+    click.option("--system", metavar="TEXT", help="Replace the system prompt."),
+    click.option(
+        "--think",
+        type=_one_of("auto", "on", "off", "low", "medium", "high", "max"),
+        help="Whether and how hard the model thinks.",
+    ),
+    click.option("--context-window", type=int, metavar="TOKENS", help="The window to load."),
+    click.option("--no-tools", is_flag=True, help="Only talk: read and change nothing."),
+    directory_option,
+    click.option("--json", "as_json", is_flag=True, help="Print events, one JSON object a line."),
+)
+
+
+def session_options(command: Function) -> Function:
+    for option in reversed(_SESSION_OPTIONS):
+        command = option(command)
+    return command
+
+
+def session_from(options: dict[str, Any], sink: "Emit") -> "AbstractAsyncContextManager[Session]":
+    """Open the session that the shared options describe."""
+    from stilts.app.wiring import Launch, open_session
+
+    for_launch = {field.name for field in fields(Launch)}
+    launch = Launch(**{name: options[name] for name in for_launch})
+    return open_session(launch, sink, **{k: v for k, v in options.items() if k not in for_launch})

@@ -1,0 +1,97 @@
+"""`stilts tools` and `stilts tool`: list the tools, and run one by hand."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stilts.core.errors import UsageError
+from stilts.frontends.cli.options import directory_option, json_option
+from stilts.frontends.cli.terminal import Status, plain
+
+if TYPE_CHECKING:
+    from stilts.core.events import ToolFinished
+
+_MAX_CHARS = 40_000
+
+
+@click.command()
+@json_option
+def tools(as_json: bool) -> None:
+    """List the tools."""
+    from dataclasses import asdict
+
+    from stilts.tools.builtin import TOOLS
+
+    if as_json:
+        click.echo(json.dumps([asdict(each.spec) | {"effect": each.effect} for each in TOOLS]))
+        return
+    for each in TOOLS:
+        click.echo(f"{click.style(each.arguments.usage, bold=True)}  [{each.effect}]")
+        click.echo(f"    {each.spec.description}")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+@json_option
+@directory_option
+def tool(name: str, arguments: str, as_json: bool, directory: Path | None) -> None:
+    """Run one tool, without a model. JSON may be - to read it from stdin.
+
+    \b
+      stilts tool read_file '{"path": "README.md", "end": 20}'
+
+    Running it is your approval. The sandbox, the folder's bounds and `stilts undo` still hold.
+    """
+    import asyncio
+
+    with Status() as status:
+        finished = asyncio.run(_run(name, _parse(arguments), directory or Path.cwd(), status))
+    done = finished.tool_status == "done"
+    if as_json:
+        click.echo(finished.to_json())
+    else:
+        # A failed command's output is still output; a refusal is an error.
+        refused = not done and finished.details is None
+        click.echo(plain(finished.content).removesuffix("\n"), err=refused)
+    sys.exit(0 if done else 1)
+
+
+def _parse(arguments: str) -> dict[str, Any]:
+    example = """Give an object, such as '{"path": "README.md"}'."""
+    try:
+        parsed = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"The arguments are not valid JSON ({error}). {example}") from None
+    if not isinstance(parsed, dict):
+        raise UsageError(f"The arguments are not a JSON object. {example}")
+    return parsed
+
+
+async def _run(name: str, arguments: dict[str, Any], root: Path, status: Status) -> "ToolFinished":
+    from dataclasses import replace
+
+    from stilts.agent.events import EventBus
+    from stilts.agent.executor import Executor
+    from stilts.app.config import load_config
+    from stilts.app.wiring import open_toolbox
+    from stilts.core.events import Event, ToolFinished
+    from stilts.core.messages import ToolCall
+
+    loaded = load_config(root, {"approve": "all"})
+    if loaded.warning:
+        status.line(loaded.warning)
+    events = EventBus()
+    seen: list[Event] = []
+    events.subscribe(seen.append)
+    events.subscribe(status.show)
+    with open_toolbox(root, loaded.config, events.emit) as toolbox:
+        executor = Executor(toolbox, f"stilts tool {name}", record=lambda evidence: None)
+        executor.context = replace(executor.context, max_chars=_MAX_CHARS)
+        await executor.call(ToolCall(name=name, arguments=arguments))
+    for warning in executor.turn.warnings:
+        status.line(warning, "yellow")
+    return next(event for event in seen if isinstance(event, ToolFinished))
