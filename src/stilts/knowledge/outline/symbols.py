@@ -1,0 +1,113 @@
+"""What an outline is made of."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from stilts.core.messages import Frozen
+
+_LONGEST_LABEL = 240
+_SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<=[.!?])\s|(?<=。)|\n\s*\n|\n\s*[@:]\w")
+_COMMENT_MARKS = re.compile(r"^[ \t]*(/\*+!?|\*+/?|//[/!]?|#+:?|--+|;+)|\*+/[ \t]*$", re.M)
+_RULE = re.compile(r"([-=~*#_/])\1{3,}")
+
+
+class Symbol(Frozen):
+    """A definition, heading or config key. Its lines include decorators, but not comments above."""
+
+    path: str
+    name: str
+    qualified: str
+    kind: str
+    start: int
+    end: int
+    signature: str = ""
+    summary: str = ""
+
+
+@dataclass
+class Definition:
+    """A symbol as a parser finds it."""
+
+    name: str
+    kind: str
+    start: int
+    end: int
+    signature: str = ""
+    doc: str = ""
+    owner: str = ""
+    """The type that it belongs to without standing inside it, as a Go method does."""
+    comment_lines: int = 0
+    parent: "Definition | None" = None
+
+    @property
+    def scope(self) -> str:
+        return self.owner or (self.parent.qualified if self.parent else "")
+
+    @property
+    def qualified(self) -> str:
+        return f"{self.scope}.{self.name}" if self.scope and self.kind != "heading" else self.name
+
+    def symbol(self, path: str) -> Symbol:
+        return Symbol(
+            path=path,
+            name=self.name,
+            qualified=self.qualified,
+            kind="section" if self.kind == "heading" else self.kind,
+            start=self.start,
+            end=self.end,
+            signature=label(self.signature),
+            summary=first_sentence(self.doc),
+        )
+
+
+@dataclass
+class Outline:
+    definitions: list[Definition] = field(default_factory=list)
+    """In order of their first lines, each after the one that encloses it."""
+    doc: str = ""
+    calls: dict[str, list[int]] = field(default_factory=dict)
+    """The lines on which each name is called."""
+    imports: list[str] = field(default_factory=list)
+
+
+def label(text: str) -> str:
+    return " ".join(text[: 4 * _LONGEST_LABEL].split())[:_LONGEST_LABEL]
+
+
+def first_sentence(doc: str) -> str:
+    return label(_SENTENCE_END.split(_RULE.sub("", doc[:1000]).strip(), maxsplit=1)[0])
+
+
+def uncomment(lines: Iterable[str]) -> str:
+    return _COMMENT_MARKS.sub("", "\n".join(lines))
+
+
+def attach_comments(
+    definitions: list[Definition], lines: list[str], marks: tuple[str, ...]
+) -> None:
+    """Give each definition the comment that stands right above it."""
+    taken = 0
+    for definition in definitions:
+        top = bottom = definition.start - 1
+        if bottom > 1 and not lines[bottom - 1].strip() and lines[bottom - 2].endswith("*/"):
+            top -= 1
+        while top > taken and lines[top - 1].lstrip().startswith(marks):
+            top -= 1
+        definition.comment_lines = bottom - top
+        definition.doc = definition.doc or uncomment(lines[top:bottom])
+        taken = definition.start
+
+
+def nest(levelled: Iterable[tuple[int, Definition]], last_line: int) -> list[Definition]:
+    """Let each definition run until the next one whose level is not deeper."""
+    definitions = []
+    open_ones: list[tuple[int, Definition]] = []
+    for level, definition in levelled:
+        while open_ones and open_ones[-1][0] >= level:
+            open_ones.pop()[1].end = definition.start - 1
+        definition.parent = open_ones[-1][1] if open_ones else None
+        definition.end = last_line
+        open_ones.append((level, definition))
+        definitions.append(definition)
+    return definitions

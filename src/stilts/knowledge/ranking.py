@@ -1,0 +1,96 @@
+"""How well a passage answers a question."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stilts.knowledge.query import Query
+from stilts.knowledge.words import terms
+
+_SIDELINES = (
+    (0.15, r"[.-]min\.\w+$|\.(lock|map|svg|snap)$|-lock\.\w+$|(^|/)(go\.sum|RECORD)$"),
+    (0.4, r"(^|/)(_?vendor(ed)?|third_?party|node_modules|site-packages|dist|generated)/"),
+    (0.4, r"_pb2\w*\.pyi?$|\.(pb|gen|generated)\.\w+$"),
+    (
+        0.55,
+        r"(^|/)(tests?|__tests__|testdata|fixtures)/|(^|/)(test_|conftest)|[._-](tests?|spec)\.|Tests?\.\w+$",
+    ),
+    (0.6, r"(?i:(^|/)(change(s|log)|history|news|release_?notes)(\.(md|rst|txt))?$)"),
+    (0.8, r"(^|/)(examples?|samples?|bench(marks?)?)/|\.pyi$|\.d\.ts$"),
+)
+_GENERATED = re.compile(r"@generated|generated.{0,80}do not edit|auto-?generated (file|by)", re.I)
+_MINIFIED_LINE = 1_000
+
+P = dict(
+    name=3.0,
+    about=1.5,
+    place=1.0,
+    body=0.7,
+    k=1.5,
+    b=0.5,
+    usual=60,
+    cov=1.0,
+    named=0.5,
+    kind=0.25,
+    prose=0.8,
+    pair=0.1,
+    exact=0.5,
+    again=0.7,
+    floor=0.3,
+)
+
+
+class Terms(NamedTuple):
+    """A passage's searchable terms, by where they stand."""
+
+    name: str
+    about: str
+    """Its signature and summary."""
+    place: str
+    """Its path and the definitions that enclose it."""
+    body: str
+
+
+@dataclass(frozen=True)
+class Field:
+    counts: Counter[str]
+    weight: float
+    usual_length: float
+
+
+def standing(path: str, text: str) -> float:
+    """How likely a file is to be what a question is about: 1 for the project's own source."""
+    if _GENERATED.search(text, 0, 500) or len(text) > _MINIFIED_LINE * (text.count("\n") + 5):
+        return 0.3
+    return next((weight for weight, pattern in _SIDELINES if re.search(pattern, path)), 1.0)
+
+
+def relevance(query: Query, fields: Sequence[Field]) -> float:
+    """BM25F, in which a concept counts once, through the best of its forms."""
+    counts: dict[str, float] = {}
+    for field in fields:
+        length = 1 - P["b"] + P["b"] * field.counts.total() / max(field.usual_length, 1)
+        for term in field.counts.keys() & query.terms:
+            counts[term] = counts.get(term, 0) + field.weight * field.counts[term] ** 0.5 / length
+    found = sum(
+        max(
+            (c.forms[t].worth * n / (n + P["k"]) for t, n in counts.items() if t in c.forms),
+            default=0,
+        )
+        for c in query.concepts
+    )
+    return found * (P["floor"] + query.coverage(counts)) ** P["cov"]
+
+
+def score(query: Query, found: Terms, name: str, kind: str, text: str) -> tuple[float, float]:
+    """A passage's score and coverage."""
+    bags = [Counter(field.split()) for field in found]
+    weights = (P["name"], P["about"], P["place"], P["body"])
+    value = relevance(query, list(map(Field, bags, weights, (4, 15, 6, P["usual"]))))
+    own = terms(name)
+    value *= 1 + P["named"] * sum(query.terms.get(t, 0) for t in own) / max(len(own), 1)
+    if kind in query.kinds:
+        value *= 1 + P["kind"]
+    return value, query.coverage(term for bag in bags for term in bag)

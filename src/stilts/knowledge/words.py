@@ -1,0 +1,68 @@
+"""Turning prose and identifiers alike into the terms that search compares."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import pairwise
+
+import Stemmer
+
+from stilts.knowledge import lexicon
+
+# Thai, Lao, kana and Han are written without spaces, and Korean joins its particles to a word,
+# so each character counts as one part of a long identifier.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u0e00-\u0eff"
+_WORD = re.compile(rf"[\w{_MARKS}]+")
+_PART = re.compile(rf"[{_UNSPACED}]|\d+|[A-Z]{{2,}}s?(?![a-z])|[A-Z]?[^A-Z\d_{_UNSPACED}]+|[A-Z]")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_HIRAGANA = re.compile("[\u3040-\u309f]")
+_SPELLINGS = [(re.compile(british), american) for british, american in lexicon.SPELLINGS]
+_STOP_WORDS = frozenset(lexicon.STOP_WORDS.split())
+_LONGEST_WORD = 80
+"""Anything longer in ASCII is a hash or encoded data."""
+
+_english = Stemmer.Stemmer("english", 0)
+
+
+def words(text: str) -> list[str]:
+    """Each word or whole identifier."""
+    return _WORD.findall(text)
+
+
+def parts(word: str) -> list[str]:
+    """An identifier's words, in lower case and without accents."""
+    if not word.isascii():
+        word = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", word)))
+    return [part.casefold() for part in _PART.findall(word)]
+
+
+def is_stop_word(part: str) -> bool:
+    return part in _STOP_WORDS or _HIRAGANA.fullmatch(part) is not None
+
+
+@lru_cache(maxsize=100_000)
+def stem(part: str) -> str:
+    for british, american in _SPELLINGS:
+        part = british.sub(american, part)
+    return str(_english.stemWord(part))
+
+
+def terms(text: str) -> list[str]:
+    """The stems of the content words in prose or code, in order."""
+    return [stem(part) for word in words(text) for part in parts(word) if not is_stop_word(part)]
+
+
+def searchable(text: str) -> str:
+    """The text's terms, with the neighbours within an identifier also joined, spaced apart."""
+    return "".join(map(_searchable_word, words(text)))
+
+
+@lru_cache(maxsize=200_000)
+def _searchable_word(word: str) -> str:
+    if len(word) > _LONGEST_WORD and word.isascii():
+        return ""
+    pieces = parts(word)
+    found = [piece for piece in pieces if not is_stop_word(piece)]
+    found += map("".join, pairwise(pieces))
+    return "".join(f"{stem(piece)} " for piece in found)
