@@ -1,0 +1,133 @@
+"""`stilts models`: the model files on this machine."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from stilts.runtime.library import InstalledModel, Library
+    from stilts.runtime.settings import RuntimeSettings
+
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group()
+def models() -> None:
+    """Download, inspect and remove models."""
+
+
+@models.command()
+@click.argument("name", metavar="OWNER/REPO[:QUANT]")
+def pull(name: str) -> None:
+    """Download a model from Hugging Face and print its name.
+
+    A Llama or SmolLM3 checkpoint is converted to GGUF. An interrupted download resumes.
+    """
+    import asyncio
+
+    from stilts.frontends.cli.terminal import Status
+
+    with Status() as status:
+        model = asyncio.run(_library().pull(*_name_and_quant(name), status.show))
+    click.echo(model.name)
+
+
+@models.command("list")
+@_json_option
+def list_models(as_json: bool) -> None:
+    """List the installed models."""
+    from stilts.frontends.cli.terminal import plain
+    from stilts.runtime.machine import size_text
+
+    installed = _library().list()
+    if as_json:
+        click.echo(json.dumps([_summary(model) for model in installed]))
+    elif not installed:
+        click.echo("No models yet. To download one: stilts models pull OWNER/REPO", err=True)
+    else:
+        width = max(len(model.name) for model in installed)
+        for model in installed:
+            click.echo(plain(f"{model.name:{width}}  {size_text(model.size):>8}"))
+
+
+@models.command()
+@click.argument("name")
+@_json_option
+def show(name: str, as_json: bool) -> None:
+    """Describe an installed model or a GGUF file."""
+    from dataclasses import asdict
+
+    from stilts.frontends.cli.terminal import plain
+    from stilts.models.reference import FileReference, parse_reference
+    from stilts.runtime.header import read_header
+    from stilts.runtime.machine import size_text
+
+    facts: dict[str, Any]
+    if isinstance(reference := parse_reference(name), FileReference):
+        path = reference.path
+        header = read_header(path)
+        facts = {"name": str(path), "path": str(path), "size": path.stat().st_size}
+    else:
+        model = _library().find(*_name_and_quant(name))
+        header, facts = read_header(model.path), _summary(model)
+    facts |= asdict(header)
+    if as_json:
+        click.echo(json.dumps(facts))
+        return
+    facts["size"] = size_text(facts["size"])
+    for key, value in facts.items():
+        click.echo(plain(f"{key.replace('_', ' '):18} {value}"))
+
+
+@models.command("rm")
+@click.argument("name")
+def remove(name: str) -> None:
+    """Delete an installed model, or an unfinished download."""
+    import asyncio
+
+    from stilts.app.home import home
+    from stilts.core.errors import UsageError
+    from stilts.runtime.embedded import EmbeddedServer
+
+    library, (repo, quant) = _library(), _name_and_quant(name)
+    matches = library.matching(repo, quant)
+    if len(matches) > 1:
+        raise UsageError(f"Say which to remove: {', '.join(model.name for model in matches)}.")
+    if not matches and library.discard_unfinished(repo):
+        click.echo(f"Removed the unfinished download of {repo}.")
+        return
+    model = library.find(repo, quant)
+    server = EmbeddedServer(home(), _settings())
+    if (status := asyncio.run(server.status())) and status.path == model.path:
+        asyncio.run(server.stop())
+    library.remove(model)
+    click.echo(f"Removed {model.name}.")
+
+
+def _settings() -> "RuntimeSettings":
+    from stilts.app.config import load_config
+
+    return load_config(Path.cwd()).config.runtime
+
+
+def _library() -> "Library":
+    from stilts.app.home import home
+    from stilts.runtime.library import Library
+
+    return Library(home(), _settings())
+
+
+def _name_and_quant(text: str) -> tuple[str, str]:
+    from stilts.core.errors import UsageError
+    from stilts.models.reference import BareName, HubReference, parse_reference
+
+    match parse_reference(text):
+        case HubReference(name, quant) | BareName(name, quant):
+            return name, quant
+    raise UsageError(f"{text} is not a model that Stilts stores. Use it as it is, with --model.")
+
+
+def _summary(model: "InstalledModel") -> dict[str, Any]:
+    return {"name": model.name, "path": str(model.path), "size": model.size, "quant": model.quant}

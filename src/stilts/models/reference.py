@@ -1,0 +1,81 @@
+"""What `--model` may say."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from stilts.core.errors import UsageError
+from stilts.runtime.library import REPO
+
+_HUB_PAGE = re.compile(r"^(https?://)?(hf|huggingface)\.co/", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class FileReference:
+    path: Path
+
+
+@dataclass(frozen=True)
+class HubReference:
+    repo: str
+    quant: str = ""
+
+
+@dataclass(frozen=True)
+class BareName:
+    name: str
+    quant: str = ""
+
+
+@dataclass(frozen=True)
+class ServerReference:
+    kind: Literal["llama", "openai"]
+    served_name: str
+
+
+Reference = FileReference | HubReference | BareName | ServerReference
+
+
+def parse_reference(text: str) -> Reference:
+    text = _HUB_PAGE.sub("hf:", text.strip())
+    prefix, colon, rest = text.partition(":")
+    match prefix.lower() if colon else "":
+        case "hf":
+            return _hub_reference(rest)
+        case "llama":
+            return ServerReference("llama", rest)
+        case "openai" if rest:
+            return ServerReference("openai", rest)
+        case "openai":
+            raise UsageError("Name the model that the server offers, as in openai:NAME.")
+        case "ollama":
+            raise UsageError(
+                f"Reach Ollama through its OpenAI-compatible API: --model openai:{rest or 'NAME'} "
+                "--url http://127.0.0.1:11434/v1"
+            )
+        case "http" | "https":
+            raise UsageError(
+                "Give a server with --url, and its model as llama:NAME or openai:NAME."
+            )
+    if text.lower().endswith(".gguf"):
+        return FileReference(_absolute(text))
+    if not text:
+        raise UsageError("The model's name is empty. `stilts models list` shows what is installed.")
+    # Only `hf:` starts a download, so that a mistyped name never does.
+    return BareName(prefix, rest)
+
+
+def _hub_reference(text: str) -> HubReference:
+    repo, _, quant = text.strip().rstrip("/").partition(":")
+    if not REPO.fullmatch(repo):
+        raise UsageError(f"'{text}' is not a repository. Write it as hf:OWNER/REPO[:QUANT].")
+    return HubReference(repo, quant)
+
+
+def _absolute(text: str) -> Path:
+    # Links are kept: the parts of a split model are found by the name of the first.
+    try:
+        return Path(text).expanduser().absolute()
+    except RuntimeError as error:
+        raise UsageError(f"{text} names the home of an unknown user.") from error

@@ -1,0 +1,1 @@
+"""Converts Llama and SmolLM3 safetensors checkpoints to GGUF, with numpy alone."""

@@ -1,0 +1,98 @@
+"""The private folder through which commands and the embedded server find each other.
+
+`server.json` describes the one server. Each request in flight holds a lock in `leases/`.
+Starting or ending a server, and taking a lease, happen only while holding `gate.lock`.
+"""
+
+import json
+import secrets
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import BaseFileLock
+
+from stilts.runtime.locks import try_lock
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a server was started with. A request that needs anything else needs another server."""
+
+    path: str
+    modified: int
+    context_window: int
+    threads: int
+    batch_size: int
+    cache_ram_mib: int
+    idle_seconds: float
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    """Also on the server's command line, which tells it from a stranger with the same pid."""
+    pid: int
+    model: str
+    trained_window: int
+    launch: Launch
+    api_key: str
+    socket: str
+    """Empty when the server listens on a loopback port."""
+    url: str = ""
+    """Empty while the model is loading."""
+
+
+class Desk:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.gate = folder / "gate.lock"
+        self.log = folder / "server.log"
+        self._record = folder / "server.json"
+        self._leases = folder / "leases"
+
+    def prepare(self) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.folder.chmod(0o700)
+        self._leases.mkdir(exist_ok=True)
+
+    def read(self) -> Record | None:
+        try:
+            fields = json.loads(self._record.read_bytes())
+            return Record(**{**fields, "launch": Launch(**fields["launch"])})
+        except (OSError, ValueError, TypeError, KeyError):
+            return None
+
+    def write(self, record: Record) -> None:
+        draft = self._record.with_suffix(".tmp")
+        draft.touch(mode=0o600)
+        draft.write_text(json.dumps(asdict(record)))
+        draft.replace(self._record)
+
+    def clear(self) -> None:
+        for path in (self._record, *self.folder.glob("*.sock")):
+            path.unlink(missing_ok=True)
+
+    def take_lease(self) -> BaseFileLock:
+        lease = try_lock(self._leases / secrets.token_hex(8))
+        assert lease, "the name is new"
+        return lease
+
+    def return_lease(self, lease: BaseFileLock) -> None:
+        lease.release()
+        with suppress(OSError):
+            Path(lease.lock_file).unlink()
+
+    def requests_in_flight(self) -> int:
+        """Counts the leases that are held, and sweeps away those of commands that died."""
+        held = 0
+        for path in self._leases.glob("*"):
+            if abandoned := try_lock(path):
+                self.return_lease(abandoned)
+            else:
+                held += 1
+        return held
+
+    def last_use(self) -> int:
+        """A value that changes whenever a request starts or ends."""
+        return self._leases.stat().st_mtime_ns

@@ -1,0 +1,47 @@
+"""Finds the models among a repository's GGUF files, and chooses between their quantisations."""
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import PurePosixPath
+
+from stilts.core.errors import ModelError
+
+UNLABELLED = "DEFAULT"
+_PREFERRED = (
+    *("Q4_K_M", "Q4_K_S", "Q4_K", "Q4_0", "UD-Q4_K_XL", "IQ4_XS", "IQ4_NL", "Q4_1", "MXFP4"),
+    *("Q5_K_M", "Q5_K_S", "Q5_0", "Q6_K", "Q8_0", "Q3_K_L", "Q3_K_M", "F16", "BF16", "F32"),
+)
+_QUANT = re.compile(
+    r"(?<![A-Z0-9])((?:UD-)?(?:[IT]?Q\d(?:_[A-Z0-9]{1,3})*|B?FP?(?:16|32)|MXFP4(?:_MOE)?))"
+    r"(?![A-Z0-9])"
+)
+_PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)", re.IGNORECASE)
+_NOT_A_MODEL = re.compile(r"mmproj|^imatrix|imatrix\.gguf$", re.IGNORECASE)
+
+
+def by_quant(files: Iterable[str]) -> dict[str, list[str]]:
+    """Each quantisation's files, in order: one, or the parts of a split model."""
+    models: dict[str, list[str]] = {}
+    for file in sorted(files):
+        name = PurePosixPath(file).name
+        if name.lower().endswith(".gguf") and not _NOT_A_MODEL.search(name):
+            models.setdefault(_PART.sub("", file), []).append(file)
+    quants: dict[str, list[str]] = {}
+    # Where two models share a label, the one with the plainer name is the main one.
+    for model in sorted(models, key=len):
+        labels = _QUANT.findall(model.upper()) or [UNLABELLED]
+        quants.setdefault(labels[-1], models[model])
+    return quants
+
+
+def preference(quant: str) -> tuple[int, str]:
+    """Sorts the best trade of size against quality first."""
+    return (_PREFERRED.index(quant) if quant in _PREFERRED else len(_PREFERRED), quant)
+
+
+def choose_quant(repo: str, wanted: str, available: Collection[str]) -> str:
+    if not wanted:
+        return min(available, key=preference)
+    if wanted.upper() not in available:
+        raise ModelError(f"{repo} has no {wanted}. Choose from: {', '.join(sorted(available))}.")
+    return wanted.upper()
