@@ -27,7 +27,12 @@ def unified_diff(old_name: str | None, new_name: str | None, old: str, new: str)
     """A name is None on the side where the file does not exist."""
     source = f"a/{old_name}" if old_name else "/dev/null"
     target = f"b/{new_name}" if new_name else "/dev/null"
-    return f"--- {source}\n+++ {target}\n" + "".join(_hunks(split_lines(old), split_lines(new)))
+    hunks = "".join(_hunks(split_lines(old), split_lines(new)))
+    diff = f"--- {source}\n+++ {target}\n{hunks}"
+    if old_name and new_name and old_name != new_name:
+        rename = f"diff --git {source} {target}\nrename from {old_name}\nrename to {new_name}\n"
+        return rename + diff if hunks else rename
+    return diff
 
 
 class _Grouper(SequenceMatcher[str]):
