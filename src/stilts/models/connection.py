@@ -1,0 +1,207 @@
+"""JSON over HTTP to a model server, with each way of failing put in one line.
+
+This uses httpcore, the layer under httpx, which takes a fifth of the time to import and loads
+no certificates until it meets an https address.
+"""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+
+import httpcore
+
+from stilts.core.errors import ContextOverflowError, ModelError, ServerLostError
+from stilts.core.model import Endpoint, Lease
+from stilts.models.addresses import proxy_for, server_url
+
+Json = dict[str, Any]
+Route = Callable[[str], str]
+"""Turns the server's URL into the URL of one of its resources."""
+
+_CONNECT_SECONDS = 5
+_LOADING_SECONDS = 600
+_BUSY_SECONDS = 5
+_BROKEN = (httpcore.NetworkError, httpcore.RemoteProtocolError, httpcore.ReadTimeout)
+_OVERFLOW = re.compile(
+    r"exceed_context_size|context_length_exceeded|(prompt|input) is too long"
+    r"|(exceed|maximum|greater than).{0,60}context|context.{0,40}exceeded",
+    re.IGNORECASE,
+)
+
+
+class UnreachableError(ModelError):
+    """No connection could be made."""
+
+
+class RefusedError(ModelError):
+    """The server answered with an error status, before any of the reply."""
+
+    def __init__(self, url: str, status: int, reason: str) -> None:
+        advice = {
+            401: " Check the API key.",
+            403: " Check the API key.",
+            404: " Check the model's name and the URL.",
+        }
+        super().__init__(f"{url} answered {status}: {reason}.{advice.get(status, '')}")
+        self.status = status
+        self.reason = reason
+
+
+class Connection:
+    """Each request has its own socket, because closing that is what stops the server."""
+
+    def __init__(self, lease: Lease) -> None:
+        self._lease = lease
+
+    async def fetch(self, route: Route, body: Json | None = None) -> Json:
+        """One JSON object: by GET, or by POST if there is a body."""
+        async with self._exchange(route, body) as (url, response):
+            return _decode(url, await response.aread())
+
+    async def stream(self, route: Route, body: Json) -> AsyncGenerator[Json, None]:
+        """The server-sent events of a POST, or its one object if the server does not stream.
+
+        The event `[DONE]` is given as `{"done": True}`.
+        """
+        async with self._exchange(route, body) as (url, response):
+            other: list[bytes] = []
+            streamed = False
+            async with aclosing(_lines(response)) as lines:
+                async for line in lines:
+                    if not line.startswith((b"data:", b"error:")):
+                        if line.strip() and not line.startswith(b":"):
+                            other.append(line)
+                        continue
+                    streamed = True
+                    field, _, data = line.partition(b":")
+                    if field == b"error":
+                        raise _failure(url, data)
+                    if data.strip() == b"[DONE]":
+                        yield {"done": True}
+                        return
+                    if data.strip():
+                        yield _decode(url, data)
+            if other and not streamed:
+                yield _decode(url, b"".join(other))
+
+    @asynccontextmanager
+    async def _exchange(
+        self, route: Route, body: Json | None
+    ) -> AsyncIterator[tuple[str, httpcore.Response]]:
+        async with self._lease() as endpoint:
+            url = route(server_url(endpoint.url))
+            proxy = None if endpoint.socket else proxy_for(url)
+            try:
+                async with (
+                    httpcore.AsyncConnectionPool(uds=endpoint.socket or None, proxy=proxy) as pool,
+                    _accepted(pool, url, endpoint, body) as response,
+                ):
+                    yield url, response
+            except (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError) as error:
+                cause = str(error) or "timed out"
+                raise UnreachableError(
+                    f"Cannot reach {endpoint.socket or url} ({cause}). "
+                    "Check that the server is running and that the address is right."
+                ) from None
+            except _BROKEN:
+                raise ServerLostError(
+                    f"The connection to {url} was lost before the reply ended."
+                ) from None
+
+
+@asynccontextmanager
+async def _accepted(
+    pool: httpcore.AsyncConnectionPool, url: str, endpoint: Endpoint, body: Json | None
+) -> AsyncIterator[httpcore.Response]:
+    """A successful response, waited for while the server is loading its model."""
+    started = time.monotonic()
+    while True:
+        async with pool.stream(
+            "GET" if body is None else "POST",
+            url,
+            headers=_headers(endpoint),
+            content=None if body is None else json.dumps(body).encode(),
+            extensions={"timeout": {"connect": _CONNECT_SECONDS}},
+        ) as response:
+            if response.status < 300:
+                yield response
+                return
+            content = await response.aread()
+        reason = _reason(content)
+        waited = time.monotonic() - started
+        patience = _LOADING_SECONDS if "loading" in reason.lower() else _BUSY_SECONDS
+        if response.status != 503 or waited > patience:
+            raise _overflow(content) or RefusedError(url, response.status, reason)
+        await asyncio.sleep(min(0.05 + waited / 4, 1))
+
+
+def _headers(endpoint: Endpoint) -> dict[bytes | str, bytes | str]:
+    headers: dict[bytes | str, bytes | str] = {
+        "Content-Type": "application/json",
+        "Accept-Encoding": "identity",
+        "User-Agent": "stilts",
+    }
+    if key := endpoint.api_key.strip():
+        if not (key.isascii() and key.isprintable()):
+            raise ModelError("The API key holds a character that no key has. Copy it again.")
+        headers["Authorization"] = f"Bearer {key}"
+    return headers
+
+
+async def _lines(response: httpcore.Response) -> AsyncGenerator[bytes, None]:
+    # Split as bytes: a text splitter also breaks at U+2028, which a JSON string may hold.
+    partial: list[bytes] = []
+    async for chunk in response.aiter_stream():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join((*partial, end))
+            partial.clear()
+        partial.append(rest)
+    yield b"".join(partial)
+
+
+def _decode(url: str, data: bytes) -> Json:
+    value = _parse(data)
+    if not isinstance(value, dict):
+        raise ModelError(
+            f"{url} did not answer with a JSON object, but: {_reason(data)}. "
+            "Check that it is a model server."
+        )
+    if value.get("error") or value.get("object") == "error":
+        raise _failure(url, data)
+    return value
+
+
+def _parse(data: bytes) -> object:
+    try:
+        return json.loads(data.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _failure(url: str, data: bytes) -> ModelError:
+    return _overflow(data) or ModelError(f"{url} failed during the reply: {_reason(data)}.")
+
+
+def _overflow(data: bytes) -> ContextOverflowError | None:
+    if not _OVERFLOW.search(data.decode(errors="replace")):
+        return None
+    return ContextOverflowError(
+        f"The conversation does not fit the model's window ({_reason(data)}). "
+        "Start a new session or load the model with a larger window."
+    )
+
+
+def _reason(data: bytes) -> str:
+    """The message in an error's body, as one short line that is safe to print."""
+    value = _parse(data)
+    for key in ("error", "detail", "message"):
+        if isinstance(value, Mapping) and value.get(key):
+            value = value[key]
+    text = value if isinstance(value, str) else data.decode(errors="replace")
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[:2000]).split())
+    return line[:300].rstrip(".") or "(nothing)"

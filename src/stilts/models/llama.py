@@ -1,0 +1,189 @@
+"""llama.cpp's server, whether Stilts manages it or not."""
+
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import Self
+
+from stilts.core.errors import ModelError
+from stilts.core.messages import Message
+from stilts.core.model import Capabilities, Delta, Lease, Reply, Request, Think
+from stilts.models.chat import Completion, chat_body, declare
+from stilts.models.connection import Connection, Json, RefusedError, Route
+from stilts.models.dialects.reader import Reader
+from stilts.models.history import normalise
+from stilts.models.prompted import HERMES, PROMPTED, TextForm, calls_as_text, with_tools
+from stilts.models.settings import Sampling
+
+_THINKING_SIGNS = ("<think>", "[THINK]", "enable_thinking", "reasoning_effort")
+_EMPTY_THOUGHT = re.compile(r"<think>(\s*)</think>(\s*)\Z")
+_RIVALS = 20
+
+
+@dataclass(frozen=True)
+class _Template:
+    """What the model's chat template can render."""
+
+    source: str
+    system_role: bool
+    tools: bool
+    past_calls: bool
+
+    @classmethod
+    def of(cls, props: Json) -> Self:
+        source = props.get("chat_template") or ""
+        caps = props.get("chat_template_caps") or {}
+        past_calls = caps.get("supports_tool_calls", False)
+        # A template that drops past calls will still do, if we can write them as it teaches.
+        tools = caps.get("supports_tools", False) and (past_calls or "<tool_call>" in source)
+        return cls(source, caps.get("supports_system_role", True), tools, tools and past_calls)
+
+    @property
+    def thinks(self) -> bool:
+        return any(sign in self.source for sign in _THINKING_SIGNS)
+
+    @property
+    def text_form(self) -> TextForm:
+        return HERMES if self.tools else PROMPTED
+
+    def options(self, think: Think) -> Json:
+        options: Json = {}
+        if "preserve_thinking" in self.source:
+            options["preserve_thinking"] = True
+        if think != "auto":
+            options["enable_thinking"] = think != "off"
+        if think not in ("auto", "on") and "reasoning_effort" in self.source:
+            options["reasoning_effort"] = {"off": "low", "max": "high"}.get(think, think)
+        return options
+
+
+class LlamaModel:
+    def __init__(
+        self,
+        name: str,
+        served_name: str,
+        connection: Connection,
+        sampling: Sampling,
+        template: _Template,
+        capabilities: Capabilities,
+    ) -> None:
+        self.name = name
+        self.capabilities = capabilities
+        self._served_name = served_name
+        self._connection = connection
+        self._sampling = sampling
+        self._template = template
+        self._opens_thinking = False
+        self._start: Json | None = None
+
+    @classmethod
+    async def connect(
+        cls, name: str, served_name: str, lease: Lease, sampling: Sampling, context_window: int
+    ) -> Self:
+        connection = Connection(lease)
+        try:
+            props = await connection.fetch(_route("/props"))
+        except RefusedError as error:
+            if error.status != 404:
+                raise
+            raise ModelError(f"{error} If it is not a llama-server, use openai:NAME.") from None
+        template = _Template.of(props)
+        loaded = (props.get("default_generation_settings") or {}).get("n_ctx")
+        capabilities = Capabilities(
+            context_window=min(context_window, loaded or context_window),
+            native_calls=template.tools,
+            thinking=template.thinks,
+            prefill=True,
+            constraints=True,
+            odds=True,
+            slots=props.get("total_slots") or 1,
+        )
+        return cls(name, served_name, connection, sampling, template, capabilities)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        body, echo = self._body(request), ""
+        if request.prefill:
+            start = await self._reply_start()
+            echo = start["content"] + request.prefill
+            body["messages"].append(start | {"content": echo})
+            # Only some versions repeat a prefill unasked, and a repeat cannot be told by looking.
+            body["echo"] = True
+        reader = Reader(request, opens_thinking=self._opens_thinking, thinks=self._template.thinks)
+        chunks = self._connection.stream(_route("/v1/chat/completions"), body)
+        async with aclosing(Completion(reader, echo=echo).read(chunks)) as items:
+            async for item in items:
+                self._opens_thinking = reader.opens_thinking
+                yield item
+
+    async def aclose(self) -> None:
+        """Nothing is held between requests."""
+
+    def _body(self, request: Request) -> Json:
+        body = chat_body(
+            self._served_name,
+            self._messages(request),
+            request,
+            self._sampling,
+            reasoning_field="reasoning_content",
+        )
+        body |= {
+            "id_slot": min(int(request.slot), self.capabilities.slots - 1),
+            "cache_prompt": True,
+            "return_progress": True,
+            "reasoning_format": "auto",
+        }
+        # A choice made inside an open think block would be filed as thinking.
+        if options := self._template.options("off" if request.choices else request.think):
+            body["chat_template_kwargs"] = options
+        if request.choices:
+            body["grammar"] = "root ::= " + " | ".join(map(_gbnf_literal, request.choices))
+        elif request.schema is not None:
+            schema = {"name": "reply", "schema": dict(request.schema)}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if request.tools and self._template.tools:
+            body["tools"] = declare(request.tools)
+            if request.choices or request.verbatim:
+                body["tool_choice"] = "none"
+        elif request.odds:  # The server refuses to stream odds beside tools.
+            body |= {"logprobs": True, "top_logprobs": _RIVALS}
+        return body
+
+    def _messages(self, request: Request) -> list[Message]:
+        template, messages = self._template, list(request.messages)
+        if request.tools and not template.tools:
+            messages = with_tools(messages, request.tools)
+        if not template.past_calls:
+            messages = list(calls_as_text(messages, template.text_form))
+        return normalise(messages, system_role=template.system_role)
+
+    async def _reply_start(self) -> Json:
+        """The assistant message that a prefill is added to.
+
+        Before a prefill, the server writes an empty think block without the white space that
+        the model was trained on. This puts it back, if the result is the template's own text.
+        """
+        if self._start is None:
+            start = {"role": "assistant", "content": ""}
+            with suppress(RefusedError):
+                own = await self._render() if self._template.thinks else ""
+                if block := _EMPTY_THOUGHT.search(own):
+                    padded = start | {"reasoning_content": block[1], "content": block[2]}
+                    if await self._render(padded | {"content": f"{block[2]}A"}) == f"{own}A":
+                        start = padded
+            self._start = start
+        return self._start
+
+    async def _render(self, *reply: Json) -> str:
+        body = self._body(Request([Message.user("Q")], think="off"))
+        body["messages"] += reply
+        return str((await self._connection.fetch(_route("/apply-template"), body)).get("prompt"))
+
+
+def _route(path: str) -> Route:
+    return lambda url: url.removesuffix("/v1") + path
+
+
+def _gbnf_literal(text: str) -> str:
+    escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in text)
+    return f'"{"".join(escaped)}"'

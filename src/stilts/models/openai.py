@@ -1,0 +1,174 @@
+"""Any server that offers OpenAI's chat completions, even if it offers nothing else."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import Self
+from urllib.parse import urlsplit
+
+from stilts.core.errors import ModelError
+from stilts.core.model import Capabilities, Delta, Lease, Reply, Request
+from stilts.models.chat import Completion, chat_body, declare
+from stilts.models.connection import Connection, Json, RefusedError, UnreachableError
+from stilts.models.dialects.reader import Reader
+from stilts.models.history import normalise
+from stilts.models.prompted import PROMPTED, calls_as_text, with_tools
+from stilts.models.settings import Sampling
+
+_LISTING_SECONDS = 2
+_EFFORTS = {"off": "none", "low": "low", "medium": "medium", "high": "high", "max": "high"}
+_EXTRAS = frozenset({"stream_options", "reasoning_effort", "top_k", "min_p", "repeat_penalty"})
+_DISPENSABLE = _EXTRAS | {"temperature", "top_p", "seed", "stream"}
+
+
+@dataclass(frozen=True)
+class _Quirks:
+    """What the server's replies and refusals have shown about it."""
+
+    other_base: bool = False
+    tools: bool = True
+    system_role: bool = True
+    reasoning_field: str = ""
+    """Where it puts thinking, and so where it can take it back."""
+    refused: frozenset[str] = frozenset()
+
+    def base(self, url: str) -> str:
+        """The likelier of the URL with and without `/v1`, or else the other."""
+        other = url.removesuffix("/v1") if url.endswith("/v1") else f"{url}/v1"
+        return url if bool(urlsplit(url).path) != self.other_base else other
+
+    def without(self, fields: set[str]) -> Self:
+        return replace(self, refused=self.refused | fields)
+
+    def after(self, refusal: RefusedError, body: Json) -> Self | None:
+        """The next way to ask, if the refusal leaves one."""
+        words = set(re.findall(r"\w+", refusal.reason.lower()))
+        if refusal.status == 404 and "model" not in words and not self.other_base:
+            return replace(self, other_base=True)
+        if refusal.status not in (400, 422, 500, 501):
+            return None
+        sent = set(body).union(*body["messages"])
+        extras = sent & (_EXTRAS | {self.reasoning_field})
+        if named := words & (extras | sent & _DISPENSABLE):
+            return self.without(named)
+        if "tools" in sent and words & {"tools", "tool", "tool_choice", "function", "functions"}:
+            return replace(self, tools=False)
+        if self.system_role and {"system", "role"} <= words:
+            return replace(self, system_role=False)
+        if refusal.status >= 500:
+            return None
+        if extras:
+            return self.without(extras)
+        return replace(self, tools=False) if "tools" in sent else None
+
+
+class OpenAIModel:
+    def __init__(
+        self, name: str, served_name: str, connection: Connection, sampling: Sampling, window: int
+    ) -> None:
+        self.name = name
+        self._served_name = served_name
+        self._connection = connection
+        self._sampling = sampling
+        self._window = window
+        self._quirks = _Quirks()
+        self._opens_thinking = False
+
+    @classmethod
+    async def connect(
+        cls, name: str, served_name: str, lease: Lease, sampling: Sampling, context_window: int
+    ) -> Self:
+        connection = Connection(lease)
+        window = min(
+            context_window, await _listed_window(connection, served_name) or context_window
+        )
+        return cls(name, served_name, connection, sampling, window)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        thinking = self._opens_thinking or bool(self._quirks.reasoning_field)
+        return Capabilities(self._window, native_calls=self._quirks.tools, thinking=thinking)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        reader = Reader(
+            replace(request, prefill=""),
+            opens_thinking=self._opens_thinking,
+            thinks=self.capabilities.thinking,
+        )
+        completion = Completion(reader)
+        async with aclosing(completion.read(self._chunks(request))) as items:
+            async for item in items:
+                self._opens_thinking = reader.opens_thinking
+                if completion.reasoning_field and not self._quirks.reasoning_field:
+                    self._quirks = replace(self._quirks, reasoning_field=completion.reasoning_field)
+                yield item
+
+    async def aclose(self) -> None:
+        """Nothing is held between requests."""
+
+    async def _chunks(self, request: Request) -> AsyncGenerator[Json, None]:
+        """Ask for less after each refusal, and remember a way of asking only once it works."""
+        quirks, not_found = self._quirks, None
+        while True:
+            body = self._body(request, quirks)
+            async with aclosing(self._post(body, quirks)) as chunks:
+                try:
+                    first: Json = await anext(chunks, {})
+                except RefusedError as refusal:
+                    not_found = (not_found or refusal) if refusal.status == 404 else None
+                    if not (humbler := quirks.after(refusal, body)):
+                        raise not_found or refusal from None
+                    quirks = humbler
+                    continue
+                self._quirks = quirks
+                yield first
+                async for chunk in chunks:
+                    yield chunk
+                return
+
+    def _post(self, body: Json, quirks: _Quirks) -> AsyncGenerator[Json, None]:
+        return self._connection.stream(lambda url: f"{quirks.base(url)}/chat/completions", body)
+
+    def _body(self, request: Request, quirks: _Quirks) -> Json:
+        messages = list(request.messages)
+        if not quirks.tools:
+            messages = list(calls_as_text(messages, PROMPTED))
+            messages = with_tools(messages, request.tools) if request.tools else messages
+        body = chat_body(
+            self._served_name,
+            normalise(messages, system_role=quirks.system_role),
+            request,
+            self._sampling,
+            reasoning_field=""
+            if quirks.reasoning_field in quirks.refused
+            else quirks.reasoning_field,
+        )
+        if "stream" not in quirks.refused:
+            body["stream_options"] = {"include_usage": True}
+        if request.think in _EFFORTS:
+            body["reasoning_effort"] = _EFFORTS[request.think]
+        if request.tools and quirks.tools:
+            body["tools"] = declare(request.tools)
+        return {key: value for key, value in body.items() if key not in quirks.refused}
+
+
+async def _listed_window(connection: Connection, served_name: str) -> int | None:
+    """The window that `/models` gives. Only a server that cannot be reached is an error."""
+    try:
+        async with asyncio.timeout(_LISTING_SECONDS):
+            listing = await connection.fetch(lambda url: f"{_Quirks().base(url)}/models")
+    except UnreachableError:
+        raise
+    except (ModelError, TimeoutError):
+        return None
+    for entry in listing.get("data") or ():
+        match entry:
+            case (
+                {"id": name, "max_model_len": int(window)}
+                | {"id": name, "meta": {"n_ctx": int(window)}}
+                | {"id": name, "context_length": int(window)}
+            ) if name == served_name:
+                return window
+    return None
