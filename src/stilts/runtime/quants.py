@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from stilts.core.errors import ModelError
 
-UNLABELLED = "DEFAULT"
+_UNLABELLED = "DEFAULT"
 _PREFERRED = (
     *("Q4_K_M", "Q4_K_S", "Q4_K", "Q4_0", "UD-Q4_K_XL", "IQ4_XS", "IQ4_NL", "Q4_1", "MXFP4"),
     *("Q5_K_M", "Q5_K_S", "Q5_0", "Q6_K", "Q8_0", "Q3_K_L", "Q3_K_M", "F16", "BF16", "F32"),
@@ -25,11 +25,11 @@ def by_quant(files: Iterable[str]) -> dict[str, list[str]]:
     for file in sorted(files):
         name = PurePosixPath(file).name
         if name.lower().endswith(".gguf") and not _NOT_A_MODEL.search(name):
-            models.setdefault(_PART.sub("", file), []).append(file)
+            models.setdefault(_PART.sub("-split", file), []).append(file)
     quants: dict[str, list[str]] = {}
-    # Where two models share a label, the one with the plainer name is the main one.
+    # Where two models share a label, the plainer name is the main one, and is not split.
     for model in sorted(models, key=len):
-        labels = _QUANT.findall(model.upper()) or [UNLABELLED]
+        labels = _QUANT.findall(model.upper()) or [_UNLABELLED]
         quants.setdefault(labels[-1], models[model])
     return quants
 

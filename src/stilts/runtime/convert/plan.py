@@ -15,7 +15,8 @@ from stilts.runtime.convert.checkpoint import parsing
 from stilts.runtime.errors import UnconvertibleError
 
 QUANTS = ("Q4_0", "Q8_0", "F16")
-_FAMILIES = ("llama", "smollm3")
+# Each family, with the kinds of position scaling that can be written for it.
+_FAMILIES = {"llama": ("default", "linear", "llama3"), "smollm3": ("default",)}
 # Smaller models lose too much at four bits, and are fast enough at eight.
 _FOUR_BIT_MINIMUM = 500_000_000
 
@@ -132,7 +133,7 @@ def _refuse_variants(config: dict[str, Any], rope_type: str) -> None:
         "quantised weights": "quantization_config" in config,
         "bias terms": config.get("attention_bias") or config.get("mlp_bias"),
         "an activation other than SiLU": config.get("hidden_act", "silu") != "silu",
-        f"{rope_type} position scaling": rope_type not in ("default", "linear", "llama3"),
+        f"{rope_type} position scaling": rope_type not in _FAMILIES[config["model_type"]],
         "an unusual layer pattern": config.get("no_rope_layer_interval", 4) != 4,
     }
     for variant, present in variants.items():

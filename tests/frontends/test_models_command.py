@@ -1,0 +1,72 @@
+import asyncio
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from stilts.core.errors import ModelError, UsageError
+from stilts.frontends.cli.models import models
+from stilts.frontends.cli.runtime import runtime
+from tests.support.checkpoint import WINDOW
+from tests.support.runtime import hub, ignore, library, server, tiny
+
+__all__ = ["hub", "library", "server", "tiny"]
+
+
+def run(group, *arguments):
+    result = CliRunner().invoke(group, arguments, catch_exceptions=False)
+    assert result.exit_code == 0
+    return result
+
+
+def serve(server, model):
+    async def request():
+        async with server.lease(model.name, model.path, 256, ignore)():
+            pass
+
+    asyncio.run(request())
+
+
+def test_pull_list_show_and_rm(hub):
+    assert run(models, "list", "--json").stdout == "[]\n"
+    pulled = run(models, "pull", "test/tiny")
+    assert pulled.stdout == "hf:test/tiny:Q8_0\n"
+    assert "Downloading test/tiny" in pulled.stderr
+    assert run(models, "list").stdout.startswith("hf:test/tiny:Q8_0 ")
+    (listed,) = json.loads(run(models, "list", "--json").stdout)
+    for name in (listed["name"], listed["path"]):
+        assert json.loads(run(models, "show", name, "--json").stdout)["context_window"] == WINDOW
+    assert "llama" in run(models, "show", "tiny").stdout
+    run(models, "rm", "tiny")
+    assert run(models, "list").stdout == ""
+
+
+def test_rm_never_guesses(library, tiny):
+    run(models, "pull", "hf:test/tiny:f16")
+    with pytest.raises(UsageError, match="Say which"):
+        run(models, "rm", "tiny")
+    with pytest.raises(UsageError, match="not a model that Stilts stores"):
+        run(models, "rm", str(tiny.path))
+    with pytest.raises(ModelError, match="Unknown model"):
+        run(models, "rm", "..")
+    run(models, "rm", "tiny:F16")
+    assert library.list() == [tiny]
+
+
+def test_rm_stops_the_server_of_that_model_only(server, tiny):
+    serve(server, tiny)
+    run(models, "pull", "test/tiny:F16")
+    run(models, "rm", "tiny:F16")
+    assert asyncio.run(server.status())
+    run(models, "rm", "tiny")
+    assert asyncio.run(server.status()) is None
+
+
+def test_status_and_stop(server, tiny):
+    assert "not running" in run(runtime, "status").stdout
+    serve(server, tiny)
+    assert tiny.name in run(runtime, "status").stdout
+    assert json.loads(run(runtime, "status", "--json").stdout)["context_window"] == 256
+    assert "Stopped" in run(runtime, "stop").stdout
+    assert json.loads(run(runtime, "status", "--json").stdout) == {"running": False}
+    assert "not running" in run(runtime, "stop").stdout

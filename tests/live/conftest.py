@@ -1,0 +1,25 @@
+import asyncio
+
+import pytest
+
+from stilts.runtime.embedded import EmbeddedServer
+from stilts.runtime.library import Library
+from stilts.runtime.settings import RuntimeSettings
+from tests.support.runtime import ignore
+
+
+@pytest.fixture(scope="session")
+def live_model(tmp_path_factory):
+    """SmolLM2-135M-Instruct, pulled once. Its `name` is a reference for `--model`."""
+    library = Library(tmp_path_factory.mktemp("live"), RuntimeSettings())
+    return asyncio.run(library.pull("HuggingFaceTB/SmolLM2-135M-Instruct", "", ignore))
+
+
+@pytest.fixture
+def live_home(home, live_model):
+    """This test's own Stilts home, with `live_model` installed in it."""
+    folder = home / "models" / live_model.repo / live_model.quant
+    folder.mkdir(parents=True)
+    (folder / live_model.path.name).hardlink_to(live_model.path)
+    yield home
+    asyncio.run(EmbeddedServer(home, RuntimeSettings()).stop())
