@@ -103,7 +103,8 @@ class FreeLoop:
             return Answer.failure("The model reports a change, but no such change was made.", text)
         if cut_off:
             run.notify("The answer was cut off by the output cap or the end of the window.")
-        return Answer(text, record.sources(run, text), record.status(run))
+        status, error = record.shortfall(run) or ("done", "")
+        return Answer(text, record.sources(run, text), status, error)
 
     def _after_stop(self, stopped: StoppedError) -> Answer | None:
         if stopped.why == "repeating":

@@ -85,7 +85,9 @@ def load_config(workspace: Path, flags: Mapping[str, Any] | None = None) -> Load
         | _from_environment()
         | {k: (v, "--" + k.replace("_", "-")) for k, v in (flags or {}).items() if v is not None}
     )
-    return Loaded(_validate(merged), {key: source for key, (_, source) in merged.items()}, untrusted)
+    return Loaded(
+        _validate(merged), {key: source for key, (_, source) in merged.items()}, untrusted
+    )
 
 
 def trust_project(workspace: Path) -> str:

@@ -44,7 +44,8 @@ def open_history(root: Path, config: Config) -> History:
 def open_toolbox(root: Path, config: Config, emit: Emit) -> Iterator[Toolbox]:
     workspace = Workspace(root, config.workspace)
     with closing(Index(workspace, home() / "index", config.index)) as index:
-        context = ToolContext(workspace, Sandbox(workspace.root, config.commands), index, emit)
+        sandbox = Sandbox(workspace.root, config.commands, private=[home()])
+        context = ToolContext(workspace, sandbox, index, emit)
         yield Toolbox(TOOLS, context, open_history(root, config), Approvals(emit), config.approve)
 
 

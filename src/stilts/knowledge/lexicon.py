@@ -9,9 +9,11 @@ will with would you your
 """
 
 FRAME_WORDS = """
-actually called code codebase contain declare define definition describe explain happen implement
-implementation live locate located logic many name named package place project repo repository
-responsible show source take use used value way work
+actually already also both called certain code codebase contain deal declare define definition
+describe each every everything exactly explain given happen implement implementation just like live
+locate located logic many name named need one only out own package particular place project provide
+repo repository responsible return several show source specific support take thing up use used value
+way work
 """
 """These frame a question about code without saying what it is about, so a match is optional."""
 
@@ -44,7 +46,7 @@ random rand | receive recv | reference ref | regex regexp | repository repo | re
 response resp res | second sec | separator sep | sequence seq | socket sock | source src
 specification spec | statistics stats | statement stmt | string str | synchronous sync
 temporary temp tmp | text txt | transaction txn tx | utility util | value val | variable var
-child children | index indices | write written wrote | send sent | build built | make made
+concatenate concat cat | child children | index indices | write written wrote | send sent | build built | make made
 find found | keep kept | choose chosen | throw thrown | freeze frozen | hide hidden | run ran
 one 1 | two 2 | three 3 | four 4 | five 5 | ten 10
 """
@@ -56,21 +58,22 @@ clear reset empty wipe flush | trim strip | truncate shorten cut clip abbreviate
 create make build construct generate new produce | add append insert push put attach register
 get fetch retrieve obtain read load lookup | find search locate lookup match seek
 save store write persist dump | set assign | change modify update edit alter mutate
-replace substitute swap | rename move | copy clone duplicate | merge combine join concatenate
+replace substitute swap | rename move | copy clone duplicate | merge combine join concatenate concat
 split divide separate break partition tokenize | convert transform turn translate cast coerce to
 parse decode deserialize interpret read | serialize encode dump marshal stringify
 format render display print show | escape quote sanitize | unescape unquote decode
 check validate verify test ensure assert | valid legal allowed correct | detect guess infer sniff
-decide determine choose select pick resolve | compute calculate | compare equal same match
+decide determine choose select pick resolve | compute calculate workout | compare equal same match
 start begin launch open spawn | run execute invoke call | finish end complete done finalize
-stop halt terminate abort cancel kill quit exit | close shutdown disconnect release dispose
+stop halt terminate abort cancel kill quit exit giveup | close shutdown disconnect release dispose
 wait sleep delay pause block | resume continue | retry attempt try repeat | skip ignore omit exclude
 send emit transmit dispatch publish post write | receive accept read consume | listen subscribe
 raise throw | error exception failure fail fault | catch handle | warn warning alert
-allow permit enable | deny refuse reject forbid disallow | disable off | undo revert rollback restore
-expire stale outdated old | timeout deadline | duration interval period time | lifetime ttl age
-limit maximum cap bound threshold most | maximum largest biggest longest highest upper
-minimum smallest shortest lowest least | size length big large long | count number many total
+allow permit | enable activate turnon | deny refuse reject forbid disallow | disable off turnoff | undo revert rollback restore
+expire stale outdated old obsolete | timeout deadline timelimit howlong | duration interval period time howlong
+interval frequency howoften | lifetime ttl age expire | free release | pattern regex
+limit maximum cap bound threshold atmost restrict | maximum largest biggest longest highest upper
+minimum smallest shortest lowest atleast | size length big large long | count number total howmany
 sum total | increase increment grow | decrease decrement reduce shrink | average mean
 default fallback initial | setting option configuration preference | argument parameter
 directory folder | path filename | extension suffix | url uri link address | host hostname domain
@@ -85,7 +88,10 @@ uppercase upper capital | lowercase lower | normalize canonical clean | type kin
 chunk batch piece block fragment | speed rate | readable human pretty | immutable freeze readonly
 missing absent undefined | exist present contain | initialize setup prepare | width column
 """
-"""Groups of words that often stand for each other in code and in questions about it."""
+"""Groups of words that often stand for each other in code and in questions about it.
+
+A phrase of two words is written as one.
+"""
 
 SPELLINGS = (
     (r"(?<=\w{3})our(?=(s|ed|ing|ite|ites|able|al|ful)?$)", "or"),

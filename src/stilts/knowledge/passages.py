@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from stilts.core.messages import Frozen
 from stilts.knowledge.outline.symbols import Definition, Outline, first_sentence, label
 from stilts.knowledge.ranking import Terms
-from stilts.knowledge.words import searchable
+from stilts.knowledge.words import parts, searchable, segments, words
 
 MAX_LINES = 40
 MAX_CHARS = 1_800
@@ -17,6 +17,7 @@ MAX_CHARS = 1_800
 _LEAVES = ("constant", "key")
 _CONTAINERS = ("class", "section", "heading")
 _PACKAGE_FILES = ("__init__", "index", "mod", "lib", "main")
+_CONSTRUCTORS = ("__init__", "constructor", "initialize", "new")
 _WORD = re.compile(r"\w")
 
 
@@ -80,25 +81,33 @@ class _File:
     def __init__(self, path: str, lines: list[str], outline: Outline) -> None:
         file = PurePosixPath(path)
         self._lines = lines
+        self._known = {word.lower() for word in set(words("\n".join(lines)))}
         self._name = file.parent.name if file.stem in _PACKAGE_FILES else file.stem
-        self._place = searchable(path)
+        self._place = searchable(str(file.parent)) + self._name_terms(file.name)
         self._summary = first_sentence(outline.doc)
+        self._opening = next((n for n, line in enumerate(lines, 1) if _WORD.search(line)), 1)
 
     def chunk(self, owner: Definition | None, start: int, end: int) -> Chunk:
         text = "\n".join(self._lines[start - 1 : end])
-        if owner is None:
-            opens = not any(self._lines[: start - 1]) if start < MAX_LINES else False
-            name, summary = (self._name, self._summary) if opens else ("", "")
-            terms = Terms(searchable(name), searchable(summary), self._place, searchable(text))
-            return Chunk(
-                start, end, text, name, "", "module" if opens else "text", "", summary, terms
-            )
-        signature, summary = label(owner.signature), first_sentence(owner.doc)
-        about = searchable(f"{signature} {summary}") if start <= owner.start else ""
-        place = self._place + searchable(owner.scope)
-        terms = Terms(searchable(owner.name), about, place, searchable(text))
-        kind = "section" if owner.kind == "heading" else owner.kind
-        return Chunk(start, end, text, owner.name, owner.qualified, kind, signature, summary, terms)
+        name = symbol = signature = summary = scope = about = ""
+        kind = "text"
+        if owner:
+            name, symbol, scope, kind = owner.name, owner.qualified, owner.scope, owner.public_kind
+            signature, summary = label(owner.signature), first_sentence(owner.doc)
+            about = f"{signature} {summary}" if start <= owner.start else ""
+            if name in _CONSTRUCTORS and owner.parent:
+                name = owner.parent.name
+        elif start <= self._opening:
+            name, kind, summary, about = self._name, "module", self._summary, self._summary
+        place = self._place + searchable(scope)
+        terms = Terms(self._name_terms(name), searchable(about), place, searchable(text))
+        return Chunk(start, end, text, name, symbol, kind, signature, summary, terms)
+
+    def _name_terms(self, name: str) -> str:
+        hidden = (
+            w for word in words(name) for part in parts(word) for w in segments(part, self._known)
+        )
+        return searchable(" ".join([name, *hidden]))
 
 
 def _pieces(lines: list[str], first: int, last: int) -> Iterator[tuple[int, int]]:

@@ -125,6 +125,8 @@ def _joined(spoken: list[str], content: set[str]) -> defaultdict[str, dict[str, 
     for pair in pairwise(spoken):
         if content.isdisjoint(pair):
             continue
+        for word in pair:
+            joined[word] |= _related().get(stem(stem(pair[0]) + pair[1]), {})
         spellings = [[word, *_abbreviations().get(stem(word), ())] for word in pair]
         for first, second in product(*spellings):
             for word in pair:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from stilts.knowledge.query import Query
-from stilts.knowledge.words import terms
+from stilts.knowledge.words import searchable, terms
 
 _SIDELINES = (
     (0.15, r"[.-]min\.\w+$|\.(lock|map|svg|snap)$|-lock\.\w+$|(^|/)(go\.sum|RECORD)$"),
@@ -23,6 +23,10 @@ _SIDELINES = (
 _GENERATED = re.compile(r"@generated|generated.{0,80}do not edit|auto-?generated (file|by)", re.I)
 _MINIFIED_LINE = 1_000
 
+_BINDING = re.compile(
+    r"""(\w++)["']?(?:: [^=\n]{1,60}=|[ \t]*+[=:,]|[ \t])[ \t]*+(?:[-"'\d]|[Tt]rue\b|[Ff]alse\b)"""
+)
+
 P = dict(
     name=3.0,
     about=1.5,
@@ -35,10 +39,15 @@ P = dict(
     named=0.5,
     kind=0.25,
     prose=0.8,
-    pair=0.1,
-    exact=0.5,
+    bound=0.5,
+    const=0.1,
+    head=0.0,
     again=0.7,
     floor=0.3,
+    fplace=2,
+    tf=0.5,
+    syn=0.6,
+    mod=0.25,
 )
 
 
@@ -73,7 +82,9 @@ def relevance(query: Query, fields: Sequence[Field]) -> float:
     for field in fields:
         length = 1 - P["b"] + P["b"] * field.counts.total() / max(field.usual_length, 1)
         for term in field.counts.keys() & query.terms:
-            counts[term] = counts.get(term, 0) + field.weight * field.counts[term] ** 0.5 / length
+            counts[term] = (
+                counts.get(term, 0) + field.weight * field.counts[term] ** P["tf"] / length
+            )
     found = sum(
         max(
             (c.forms[t].worth * n / (n + P["k"]) for t, n in counts.items() if t in c.forms),
@@ -87,10 +98,28 @@ def relevance(query: Query, fields: Sequence[Field]) -> float:
 def score(query: Query, found: Terms, name: str, kind: str, text: str) -> tuple[float, float]:
     """A passage's score and coverage."""
     bags = [Counter(field.split()) for field in found]
-    weights = (P["name"], P["about"], P["place"], P["body"])
+    weights = (
+        P["name"],
+        P["about"],
+        P["fplace"] if "module" in query.kinds else P["place"],
+        P["body"],
+    )
     value = relevance(query, list(map(Field, bags, weights, (4, 15, 6, P["usual"]))))
     own = terms(name)
     value *= 1 + P["named"] * sum(query.terms.get(t, 0) for t in own) / max(len(own), 1)
+    value *= 1 + P["head"] * query.coverage([*bags[0], *bags[1], *bags[2]])
     if kind in query.kinds:
-        value *= 1 + P["kind"]
+        value *= 1 + (P["mod"] if kind == "module" else P["kind"])
+    if kind in ("text", "section"):
+        value *= P["prose"]
+    if not query.kinds & {"function", "class"}:
+        value *= 1 + P["const"] * (kind == "constant")
+        value *= 1 + P["bound"] * max(
+            (
+                query.coverage([*t, "default"])
+                for t in (searchable(n).split() for n in set(_BINDING.findall(text)))
+                if query.terms.keys() & t
+            ),
+            default=0,
+        )
     return value, query.coverage(term for bag in bags for term in bag)

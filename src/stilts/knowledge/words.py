@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Container
 from functools import lru_cache
 from itertools import pairwise
 
@@ -19,8 +20,11 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _HIRAGANA = re.compile("[\u3040-\u309f]")
 _SPELLINGS = [(re.compile(british), american) for british, american in lexicon.SPELLINGS]
 _STOP_WORDS = frozenset(lexicon.STOP_WORDS.split())
+_COMMON_WORDS = frozenset(f"{lexicon.ABBREVIATIONS} {lexicon.SYNONYMS} is has".split())
 _LONGEST_WORD = 80
 """Anything longer in ASCII is a hash or encoded data."""
+
+_LONGEST_RUN = 24
 
 _english = Stemmer.Stemmer("english", 0)
 
@@ -56,6 +60,16 @@ def terms(text: str) -> list[str]:
 def searchable(text: str) -> str:
     """The text's terms, with the neighbours within an identifier also joined, spaced apart."""
     return "".join(map(_searchable_word, words(text)))
+
+
+def segments(part: str, known: Container[str]) -> list[str]:
+    """The two words that were run together to make this one, if both are known or common."""
+    if len(part) <= _LONGEST_RUN and part not in _COMMON_WORDS:
+        for cut in range(len(part) - 3, 1, -1):
+            halves = [part[:cut], part[cut:]]
+            if all(half in _COMMON_WORDS or (half in known and len(half) > 2) for half in halves):
+                return halves
+    return []
 
 
 @lru_cache(maxsize=200_000)

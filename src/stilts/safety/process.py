@@ -3,13 +3,14 @@
 import asyncio
 import codecs
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, BinaryIO, cast
 
 from stilts.core.messages import Frozen
 
@@ -43,7 +44,7 @@ async def run_process(
     """When this returns or is cancelled, the process and all that it started are gone."""
     loop = asyncio.get_running_loop()
     output = _Output(max_chars)
-    with _supervised(launch) as (argv, options, lifeline):
+    with _supervised(launch, env) as (argv, options, lifeline):
         transport, _ = await loop.subprocess_exec(
             lambda: output, *argv, cwd=cwd, env=env, stderr=subprocess.STDOUT, **options
         )
@@ -63,12 +64,17 @@ async def run_process(
 
 
 @contextmanager
-def _supervised(launch: Launch) -> Iterator[tuple[Sequence[str], dict[str, Any], Any]]:
+def _supervised(
+    launch: Launch, env: Mapping[str, str]
+) -> Iterator[tuple[list[str], dict[str, Any], BinaryIO]]:
     """The command line, its spawning options, and the pipe whose closing ends it."""
     watched, held = os.pipe()
     with os.fdopen(watched, "rb"), os.fdopen(held, "wb") as lifeline:
         if sys.platform == "win32":
-            yield launch.argv, {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}, lifeline
+            # Windows would search our PATH rather than the command's, and miss npm.cmd.
+            program = shutil.which(launch.argv[0], path=env["PATH"]) or launch.argv[0]
+            options = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+            yield [program, *launch.argv[1:]], options, lifeline
         else:
             ruleset = -1 if launch.ruleset is None else launch.ruleset
             supervisor = [sys.executable, "-I", "-S", str(_SUPERVISOR), str(watched), str(ruleset)]

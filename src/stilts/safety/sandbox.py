@@ -43,7 +43,8 @@ class Sandbox:
 
         Never in a workspace that holds the home: a new file there can run at the next login.
         """
-        return self.name != "none" and not holds_home(self.root)
+        is_private = any(path.resolve() == self.root for path in self._private)
+        return self.name != "none" and not holds_home(self.root) and not is_private
 
     @property
     def python(self) -> str:

@@ -61,18 +61,17 @@ def programs_on_path(home: Path) -> Iterator[Path]:
             yield from _installed_under(folder.parent)
 
 
-def python_installations(python: Path, root: Path) -> Iterator[Path]:
-    """What an interpreter needs outside the workspace.
+def python_installations(python: Path) -> Iterator[Path]:
+    """What an interpreter needs in order to run.
 
     Its links and its pyvenv.cfg may come from an untrusted workspace, so they are believed
     only where they lead to a real Python installation, and only its code is given.
     """
     for folder in _program_folders(python):
         real = Path(os.path.realpath(folder.parent))
-        if real.is_relative_to(root) or not _is_python(real):
-            continue
-        yield from _installed_under(real)
-        yield from _installed_under(folder.parent)
+        if _is_python(real):
+            yield from _installed_under(real)
+            yield from _installed_under(folder.parent)
 
 
 def _program_folders(python: Path) -> Iterator[Path]:

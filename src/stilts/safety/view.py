@@ -41,14 +41,22 @@ def build_view(
         *map(Path, _SYSTEM.split()),
         *managed_toolchains(home),
         *programs_on_path(home),
-        *python_installations(python, root),
+        *python_installations(python),
         *_main_repository(root),
         *(root / Path(path).expanduser() for path in readable),
     ]
-    rules = {path: Access.HIDDEN for path in hidden if os.access(path, os.F_OK)}
-    view = View(root, rules | {root: Access.WRITE, scratch: Access.WRITE}, {})
-    targets = {path: _real(path) for path in wanted if os.access(path, os.F_OK)}
-    for path, real in sorted(targets.items(), key=lambda item: item[1]):
+    # The folders above a hidden one get a rule too, which keeps them from being renamed.
+    above = {
+        parent
+        for path in hidden
+        for parent in path.parents
+        if parent.is_relative_to(root) and hidden.isdisjoint(_up_to(root, parent))
+    }
+    rules = dict.fromkeys(hidden, Access.HIDDEN)
+    rules |= dict.fromkeys((root, scratch, *above), Access.WRITE)
+    view = View(root, {p: rule for p, rule in rules.items() if os.access(p, os.F_OK)}, {})
+    names = {Path(os.path.normpath(path)) for path in wanted if os.access(path, os.F_OK)}
+    for real, path in sorted((_real(path), path) for path in names):
         if real in hidden or (real != path and _passes_through(root, path)):
             continue
         if view.access(real) is Access.HIDDEN:
@@ -68,6 +76,10 @@ def holds_home(root: Path) -> bool:
 def _private_in_home(home: Path, root: Path) -> list[Path]:
     """All of it, unless the user works in it. Then its dot files, where keys and settings live."""
     return list(home.glob(".*")) if home.is_relative_to(root) else [home]
+
+
+def _up_to(root: Path, path: Path) -> list[Path]:
+    return [part for part in (path, *path.parents) if part.is_relative_to(root)]
 
 
 def _passes_through(root: Path, path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Tools that run a command in the sandbox."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -12,7 +13,8 @@ from stilts.safety.settings import MAX_TIMEOUT_SECONDS
 from stilts.tools.context import ToolContext
 from stilts.tools.tool import tool
 
-_OPERATORS = "();<>|&\n"
+_SHELL_SYNTAX = frozenset("();<>|&`$\n")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
 _ROOM_FOR_NOTES = 120
 
 
@@ -53,13 +55,11 @@ async def run_shell(context: ToolContext, command: str, timeout: float | None = 
 def _plain_words(command: str) -> list[str]:
     """The words of one simple command, or none if it would need a shell."""
     command = command.strip().removesuffix(" 2>&1")  # Errors are part of the output anyway.
-    # This lexer keeps quotes, which tells an operator from the same character in an argument.
-    lexer = shlex.shlex(command, punctuation_chars=_OPERATORS)
-    lexer.whitespace, lexer.commenters = " \t\r", ""
     try:
-        return [] if any(token[0] in _OPERATORS for token in lexer) else shlex.split(command)
+        words = shlex.split(command)
     except ValueError as error:
         raise ToolError(f"The command cannot be read ({error}). Check its quotes.") from None
+    return words if _SHELL_SYNTAX.isdisjoint(_QUOTED.sub("", command)) else []
 
 
 async def _run(

@@ -26,17 +26,25 @@ class Version(NamedTuple):
     """A file, symlink or folder as it was seen."""
 
     mode: int
-    size: int
-    stamp: str
+    size: int = 0
+    modified_ns: int = 0
+    touched_ns: int = 0
+    """When it last changed in any way. Unlike `modified_ns`, a program cannot set it back."""
+    inode: int = 0
     digest: str | None = None
     """None if its content was not saved."""
 
     @classmethod
     def of(cls, status: os.stat_result) -> "Version":
         if S_ISDIR(status.st_mode):
-            return cls(status.st_mode, 0, "", "")
-        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-        return cls(status.st_mode, status.st_size, stamp)
+            return cls(status.st_mode, digest="")
+        touched_ns = max(status.st_mtime_ns, status.st_ctime_ns)
+        return cls(status.st_mode, status.st_size, status.st_mtime_ns, touched_ns, status.st_ino)
+
+    @property
+    def stamp(self) -> tuple[int, ...]:
+        """All that is known of it without reading it."""
+        return self[:5]
 
     @property
     def is_folder(self) -> bool:
@@ -81,8 +89,7 @@ class Snapshot:
         return {
             name: version
             for name, version in self.versions.items()
-            if version.digest
-            and max(map(int, version.stamp.split()[1:3])) < self.taken_ns - _TICK_NS
+            if version.digest and version.touched_ns < self.taken_ns - _TICK_NS
         }
 
 
@@ -170,7 +177,7 @@ class Scanner:
                     digest = self.blobs.add(source)
             else:
                 continue
-            snapshot.versions[name] = Version(version.mode, version.size, version.stamp, digest)
+            snapshot.versions[name] = version._replace(digest=digest)
 
 
 def lineage(name: str) -> Iterator[str]:
@@ -195,7 +202,7 @@ def open_content(path: Path, version: Version) -> IO[bytes] | None:
     """The content of a symlink is its target's name."""
     with suppress(OSError):
         if S_ISLNK(version.mode):
-            return io.BytesIO(os.readlink(os.fsencode(path)))
+            return io.BytesIO(os.readlink(os.fsencode(path)))  # noqa: PTH115 - Path tidies it
         if S_ISREG(version.mode):
             return path.open("rb")
     return None

@@ -21,6 +21,7 @@ from stilts.workspace.text import decode, read_bytes
 __all__ = ["History", "Turn", "Undone"]
 
 _HEARTBEAT_SECONDS = 0.25
+_MATCHES_NO_FILE = Version(mode=0, size=-1)
 _CLOCK_LAG_NS = 20_000_000  # File times come from a clock that runs a little behind.
 
 
@@ -60,10 +61,8 @@ class History:
         """Stilts died during a call. Whatever was written after that is the user's."""
         changes, _ = _undoable(self._scanner, before, self._scanner.take(before.names, {}))
         for name, change in changes.items():
-            status = look(self._scanner.workspace.root / name)
-            is_later = status and max(status.st_mtime_ns, status.st_ctime_ns) >= last_alive_ns
-            if is_later and not change.of_folder:
-                change = Change(change.before, Version(0, 0, "matches no file"))
+            if change.after and change.after.touched_ns >= last_alive_ns:
+                change = Change(change.before, _MATCHES_NO_FILE)
             record.add(name, change)
 
 
@@ -182,16 +181,21 @@ def _undoable(
     scanner: Scanner, before: Snapshot, after: Snapshot
 ) -> tuple[dict[str, Change], list[str]]:
     """The changes that undo may take back, and the names of those that it must leave."""
+    root = scanner.workspace.root
     changes = dict(scanner.changes(before, after))
     unsaved = {name for name, (old, _) in changes.items() if old and old.digest is None}
-    lost = any(changes[name].after is None for name in unsaved)
-    if lost or before.limit:
+    lost_file = any(changes[name].after is None for name in unsaved)
+    lost_folders = {name for name in before.unlisted if name and not look(root / name)}
+    if lost_file or lost_folders or before.limit:
         # A new file may be an unsaved one that was moved or packed, and now its only copy.
-        for name in [name for name, (old, _) in changes.items() if old is None]:
-            status = look(scanner.workspace.root / name)
-            if lost or (status and status.st_mtime_ns < before.taken_ns - _CLOCK_LAG_NS):
-                unsaved.add(name)
-    return {name: changes[name] for name in changes.keys() - unsaved}, sorted(unsaved)
+        saved = {version.digest for version in before.versions.values()} - {None}
+        for name, (old, new) in changes.items():
+            if not old and new and new.digest not in saved and not new.is_folder:
+                is_older = new.modified_ns < before.taken_ns - _CLOCK_LAG_NS
+                if lost_file or is_older:
+                    unsaved.add(name)
+    undoable = {name: changes[name] for name in changes.keys() - unsaved}
+    return undoable, sorted(unsaved | lost_folders)
 
 
 def _take_back(record: Record, journal: Journal, scanner: Scanner) -> Undone:

@@ -86,4 +86,6 @@ def _describe_call(event: events.ToolStarted) -> str:
         value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for value in event.args.values()
     )
-    return textwrap.shorten(f"{event.tool_name} {arguments[:1000]}", _CALL_CHARS, placeholder=" ...")
+    return textwrap.shorten(
+        f"{event.tool_name} {arguments[:1000]}", _CALL_CHARS, placeholder=" ..."
+    )

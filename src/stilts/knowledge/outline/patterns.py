@@ -1,7 +1,8 @@
 """Tree-sitter queries for definitions, calls and imports.
 
 A definition is captured under the name of its kind, with its @name and perhaps its @owner. Where
-two patterns capture one node, the earlier wins. A @scope only qualifies what stands inside it.
+two patterns capture one node, the earlier wins. A @scope only qualifies what stands inside it,
+and a @closure only makes its variables local.
 """
 
 _PYTHON = """
@@ -27,11 +28,15 @@ _ECMASCRIPT = f"""
 (variable_declarator name: (identifier) @name value: (class)) @class
 (variable_declarator name: (identifier) @name value: (_)) @constant
 (pair key: (property_identifier) @name value: {_LAMBDA}) @method
+((assignment_expression left: (_) @target right: (function_expression name: (_) @name)) @function
+  (#eq? @target "module.exports"))
 (assignment_expression
   left: (member_expression object: (_) @owner property: (_) @name) right: {_LAMBDA}) @function
-(assignment_expression right: (function_expression name: (_) @name)) @function
 (program (expression_statement (assignment_expression
-  left: (member_expression object: (_) @owner property: (_) @name)) @constant))
+  left: (member_expression object: (_) @owner property: (_) @name)
+  right: [(number) (string) (object) (array) (binary_expression) (call_expression)]) @constant))
+(arguments (function_expression name: (_) @name) @function)
+(arguments {_LAMBDA} @closure)
 (call_expression function: [(identifier) @call (member_expression property: (_) @call)])
 (new_expression constructor: [(identifier) @call (member_expression property: (_) @call)])
 (import_statement source: (string (string_fragment) @import))
@@ -65,6 +70,7 @@ _GO = """
 (type_spec name: (_) @name type: [(struct_type) (interface_type)]) @class
 (type_spec name: (_) @name) @type
 (type_alias name: (_) @name) @type
+(func_literal) @closure
 (method_elem name: (_) @name) @method
 (field_declaration name: (_) @name) @constant
 (const_spec name: (identifier) @name) @constant

@@ -48,12 +48,16 @@ class Definition:
     def qualified(self) -> str:
         return f"{self.scope}.{self.name}" if self.scope and self.kind != "heading" else self.name
 
+    @property
+    def public_kind(self) -> str:
+        return "section" if self.kind == "heading" else self.kind
+
     def symbol(self, path: str) -> Symbol:
         return Symbol(
             path=path,
             name=self.name,
             qualified=self.qualified,
-            kind="section" if self.kind == "heading" else self.kind,
+            kind=self.public_kind,
             start=self.start,
             end=self.end,
             signature=label(self.signature),
@@ -87,16 +91,25 @@ def attach_comments(
     definitions: list[Definition], lines: list[str], marks: tuple[str, ...]
 ) -> None:
     """Give each definition the comment that stands right above it."""
-    taken = 0
+    previous = 0
     for definition in definitions:
-        top = bottom = definition.start - 1
-        if bottom > 1 and not lines[bottom - 1].strip() and lines[bottom - 2].endswith("*/"):
-            top -= 1
-        while top > taken and lines[top - 1].lstrip().startswith(marks):
+        bottom = definition.start - 1
+        top = _block_comment(lines, previous, bottom) if "//" in marks else bottom
+        while top > previous and lines[top - 1].lstrip().startswith(marks):
             top -= 1
         definition.comment_lines = bottom - top
         definition.doc = definition.doc or uncomment(lines[top:bottom])
-        taken = definition.start
+        previous = definition.start
+
+
+def _block_comment(lines: list[str], floor: int, bottom: int) -> int:
+    """Where a /* comment */ opens, if it ends at `bottom` or one blank line before."""
+    end = bottom - (bottom > floor and not lines[bottom - 1].strip())
+    if end > floor and lines[end - 1].rstrip().endswith("*/"):
+        for top in reversed(range(floor, end)):
+            if "/*" in lines[top]:
+                return top if lines[top].lstrip().startswith("/*") else bottom
+    return bottom
 
 
 def nest(levelled: Iterable[tuple[int, Definition]], last_line: int) -> list[Definition]:

@@ -30,7 +30,7 @@ _FUNCTION = re.compile(
 _CONSTANT = re.compile(r"\s*+(?:[a-z]+ +){0,4}([A-Z][A-Z\d_]+) *=[^=]")
 _CLOSER = re.compile(r"\s*([{})\]]|end\b)")
 _CALL = re.compile(r"\b([^\W\d]\w*+)\(")
-_COMMENTS = ("# ", "##", "//", "/*", "* ", "*/", "--", ";")
+_COMMENTS = ("# ", "##", "//", "--", ";")
 _LONGEST_LINE = 300
 # The workspace's own .ctags.d is not trusted, hence --options=NONE.
 _CTAGS = ("--options=NONE", "--sort=no", "--excmd=number", "--fields=K", "-f", "-", "-R")

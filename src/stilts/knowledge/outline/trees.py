@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Captures = dict[str, list["Node"]]
 
-_KINDS = ("function", "method", "class", "type", "constant", "scope")
+_KINDS = ("function", "method", "class", "type", "constant", "scope", "closure")
 _WRAPPERS = {
     "ambient_declaration",
     "const_declaration",
@@ -39,7 +39,7 @@ def outline_tree(language: str, text: str, lines: list[str]) -> Outline:
 
     root = parse(language, text).root_node
     outline = Outline(doc=_docstring(root) or _opening_comment(root))
-    found: dict[int, Captures] = {}
+    found: dict[int, tuple[Node, str, Captures]] = {}
     for _, captures in sorted(QueryCursor(_query(language)).matches(root), key=lambda m: m[0]):
         if "call" in captures:
             callee = captures["call"][0]
@@ -47,9 +47,10 @@ def outline_tree(language: str, text: str, lines: list[str]) -> Outline:
         elif "import" in captures:
             outline.imports += _imported(captures)
         else:
-            found.setdefault(captures["name"][0].start_byte, captures)
+            kind = next(kind for kind in _KINDS if kind in captures)
+            found.setdefault(captures[kind][0].id, (captures[kind][0], kind, captures))
     outline.definitions = list(_definitions(list(found.values())))
-    marks = ("#",) if language == "python" else ("//", "/*", "* ", "*/", "*\t")
+    marks = ("#",) if language == "python" else ("//",)
     attach_comments(outline.definitions, lines, marks)
     return outline
 
@@ -61,24 +62,25 @@ def _query(language: str) -> Query:
     return Query(grammar(language), PATTERNS[language])
 
 
-def _definitions(found: list[Captures]) -> Iterator[Definition]:
-    nodes = [(c[kind][0], kind, c) for c in found for kind in _KINDS if kind in c]
-    nodes.sort(key=lambda entry: (entry[0].start_byte, -entry[0].end_byte))
+def _definitions(found: list[tuple[Node, str, Captures]]) -> Iterator[Definition]:
     enclosing: list[tuple[int, Definition]] = []
-    for node, kind, captures in nodes:
+    local_until = 0
+    for node, kind, captures in sorted(found, key=lambda f: (f[0].start_byte, -f[0].end_byte)):
         while enclosing and enclosing[-1][0] < node.end_byte:
             enclosing.pop()
-        parent = enclosing[-1][1] if enclosing else None
-        if kind == "constant" and (_is_local(parent) or _ALIAS.match(_text(node))):
+        if kind == "constant" and (node.end_byte <= local_until or _ALIAS.match(_text(node))):
             continue
+        if kind not in ("class", "scope"):
+            local_until = max(local_until, node.end_byte)
+        if kind == "closure":
+            continue
+        parent = enclosing[-1][1] if enclosing else None
         definition = _definition(node, kind, captures, parent)
-        enclosing.append((node.end_byte, definition))
-        if kind != "scope":
-            yield definition
-
-
-def _is_local(parent: Definition | None) -> bool:
-    return parent is not None and parent.kind not in ("class", "scope")
+        # typedef struct name {...} name; defines one thing, not two.
+        if not parent or (parent.name, parent.start) != (definition.name, definition.start):
+            enclosing.append((node.end_byte, definition))
+            if kind != "scope":
+                yield definition
 
 
 def _definition(node: Node, kind: str, captures: Captures, parent: Definition | None) -> Definition:
@@ -153,7 +155,7 @@ def _opening_comment(root: Node) -> str:
         if node.start_point[0] > row + 1:
             blocks.append([])
         blocks[-1].append(_text(node).rstrip())
-        node, row = node.next_sibling, node.end_point[0]
+        row, node = node.end_point[0], node.next_sibling
     return next((doc for doc in map(uncomment, blocks) if not _LICENCE.search(doc)), "")
 
 

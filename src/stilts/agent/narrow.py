@@ -1,0 +1,141 @@
+"""Small questions to the model, whose answers code can check.
+
+Each uses what the server offers (a prefill, a constraint, token odds), and otherwise prompts,
+validates and retries. The fixed text comes first, so that the server's cache holds it.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from stilts.agent.run import Run
+from stilts.core.errors import ModelError
+from stilts.core.messages import Message
+from stilts.core.model import Reply, Request, Slot
+
+FENCE = "```"
+
+_CODE_BLOCK = re.compile(r"```[^\n]*\n(.*?)(?:\n```|\Z)", re.DOTALL)
+_RETRY_TEMPERATURE = 0.7
+
+
+@dataclass(frozen=True)
+class Question:
+    instruction: str
+    """Fixed, like the examples."""
+    examples: Sequence[tuple[str, str]] = ()
+    text: str = ""
+    opening: str = ""
+    """How the reply begins. The model writes what follows."""
+
+    def about(self, text: str, opening: str | None = None) -> "Question":
+        return replace(self, text=text, opening=self.opening if opening is None else opening)
+
+
+async def choose(run: Run, question: Question, options: Sequence[str]) -> dict[str, float]:
+    """The odds of each option, likeliest first. Without token odds, the chosen one has them all."""
+    able = run.model.capabilities
+    if len(options) == 1:
+        return {options[0]: 1.0}
+    if not able.constraints:
+        question = question.about(f"{question.text}\n\nReply with one of: {', '.join(options)}")
+    # After an opening the space belongs to the option, as it does in the model's own tokens.
+    choices = [" " * bool(question.opening) + option for option in options]
+    request = replace(_request(run, question), choices=choices, odds=True, max_tokens=48)
+    for temperature in (0, _RETRY_TEMPERATURE):
+        reply = await run.generate(replace(request, temperature=temperature))
+        if chosen := _first_named(_continuation(run, question, reply), options):
+            return _odds(options, chosen, reply.odds[0] if reply.odds else {})
+    raise ModelError(f"The model would not choose among {', '.join(options)}. Try --guidance free.")
+
+
+async def write(
+    run: Run,
+    question: Question,
+    *,
+    max_tokens: int,
+    stop: Sequence[str] = (),
+    temperature: float = 0,
+) -> str | None:
+    """What follows the opening, up to a stop. None if the reply was cut off."""
+    request = replace(_request(run, question), max_tokens=max_tokens, temperature=temperature)
+    if run.model.capabilities.prefill:
+        request = replace(request, stop=stop)
+    else:
+        request = replace(request, max_tokens=2 * max_tokens + len(question.opening))
+    reply = await run.generate(request)
+    text = _continuation(run, question, reply)
+    ends = [text.index(mark) for mark in stop if mark in text]
+    return None if reply.cut_off and not ends else text[: min(ends, default=len(text))]
+
+
+async def write_code(
+    run: Run, question: Question, language: str, *, max_tokens: int, temperature: float = 0
+) -> str | None:
+    """A block of code that starts with the question's opening, the opening included."""
+    fenced = question.about(question.text, f"{FENCE}{language}\n{question.opening}")
+    if run.model.capabilities.prefill:
+        stop = ["\n" + FENCE]
+        rest = await write(run, fenced, max_tokens=max_tokens, stop=stop, temperature=temperature)
+        return None if rest is None else question.opening + rest
+    request = replace(_request(run, fenced), max_tokens=2 * max_tokens, temperature=temperature)
+    reply = await run.generate(request)
+    block = _CODE_BLOCK.search(reply.message.text)
+    return None if reply.cut_off else block[1] if block else reply.message.text
+
+
+async def extract(
+    run: Run,
+    question: Question,
+    accept: Callable[[str], bool],
+    *,
+    max_tokens: int,
+    stop: Sequence[str] = ("\n",),
+    tries: int = 2,
+) -> str | None:
+    """The first reply that `accept` passes: the likeliest one, then sampled ones."""
+    for attempt in range(tries):
+        temperature = _RETRY_TEMPERATURE if attempt else 0
+        text = await write(run, question, max_tokens=max_tokens, stop=stop, temperature=temperature)
+        if text and text.strip() and accept(text.strip()):
+            return text.strip()
+    return None
+
+
+def _request(run: Run, question: Question) -> Request:
+    messages = [Message.system(question.instruction)]
+    for asked, answered in question.examples:
+        messages += [Message.user(asked), Message.assistant(answered)]
+    text, prefill = question.text, question.opening
+    if prefill and not run.model.capabilities.prefill:
+        text, prefill = f"{text}\n\nBegin your reply with exactly:\n{prefill}", ""
+    messages.append(Message.user(text))
+    return Request(messages, think="off", prefill=prefill, verbatim=True, slot=Slot.SIDE)
+
+
+def _continuation(run: Run, question: Question, reply: Reply) -> str:
+    if run.model.capabilities.prefill:
+        return reply.message.text
+    return reply.message.text.lstrip("\n").removeprefix(question.opening)
+
+
+def _first_named(text: str, options: Sequence[str]) -> str | None:
+    if text.strip() in options:
+        return text.strip()
+    by_lower = {option.lower(): option for option in sorted(options, key=len, reverse=True)}
+    named = re.search(rf"(?<!\w)(?:{'|'.join(map(re.escape, by_lower))})(?!\w)", text.lower())
+    return by_lower[named[0]] if named else None
+
+
+def _odds(options: Sequence[str], chosen: str, tokens: Mapping[str, float]) -> dict[str, float]:
+    """A first token that begins several options goes to the one that was chosen."""
+    odds = dict.fromkeys(options, 0.0)
+    for token, probability in tokens.items():
+        start = token.strip().lower()
+        begun = [option for option in options if start and option.lower().startswith(start)]
+        for option in [chosen] if chosen in begun else begun:
+            odds[option] += probability / (1 if chosen in begun else len(begun))
+    if not odds[chosen]:
+        odds = dict.fromkeys(options, 0.0) | {chosen: 1.0}
+    total = sum(odds.values())
+    return {option: odds[option] / total for option in sorted(odds, key=lambda o: -odds[o])}

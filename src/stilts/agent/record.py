@@ -1,0 +1,72 @@
+"""What a run read, changed and checked, taken from the record and never from the model."""
+
+from collections.abc import Iterator
+
+from stilts.agent.executor import Executor, Outcome
+from stilts.agent.run import Run
+from stilts.core.events import RunStatus
+from stilts.core.tool import Effect
+from stilts.store.log import RunEnd
+from stilts.tools.code import Found
+from stilts.tools.reading import Excerpt, Matches
+
+_MOST_SOURCES = 5
+
+
+def cite(path: str, start: int, end: int) -> str:
+    return f"{path}:{start}" if start == end else f"{path}:{start}-{end}"
+
+
+def sources(run: Run, answer: str) -> tuple[str, ...]:
+    """The places seen in files that the answer names, or failing that, what was read."""
+    if run.executor.turn.changed:
+        return ()
+    seen = [place for outcome in run.executor.outcomes for place in _places(outcome)]
+    read = [(path, citation) for path, citation, was_read in seen if was_read]
+    found = [(path, citation) for path, citation, _ in seen if path not in dict(read)]
+    named = [(path, citation) for path, citation in read + found if path.split("/")[-1] in answer]
+    return tuple(dict.fromkeys(citation for _, citation in named or read or found))[:_MOST_SOURCES]
+
+
+def _places(outcome: Outcome) -> Iterator[tuple[str, str, bool]]:
+    """Path, citation, and whether it was opened rather than just found."""
+    match outcome.result.details:
+        case Excerpt(path=path, start=start, end=end) if start:
+            yield path, cite(path, start, end), True
+        case Matches(matches=matches):
+            yield from ((m.path, cite(m.path, m.line, m.line), False) for m in matches)
+        case Found(passages=passages):
+            yield from ((p.path, cite(p.path, p.start, p.end), False) for p in passages)
+        case _ if outcome.ok and outcome.effect is Effect.READ and "path" in outcome.call.arguments:
+            yield outcome.call.arguments["path"], outcome.call.arguments["path"], True
+
+
+def changed_in_session(run: Run) -> set[str]:
+    ends = (entry.body for entry in run.log.entries if isinstance(entry.body, RunEnd))
+    return {name for end in ends for name in end.changed} | set(run.executor.turn.changed)
+
+
+def commands_since_last_edit(executor: Executor) -> dict[str, bool]:
+    """Whether each command passed when it was last run. An edit outdates all before it."""
+    latest: dict[str, bool] = {}
+    for outcome in executor.outcomes:
+        if outcome.effect is Effect.WRITE and outcome.ok:
+            latest.clear()
+        elif outcome.effect is Effect.EXECUTE and outcome.result.details:
+            latest[outcome.call.arguments.get("command", outcome.call.name)] = outcome.ok
+    return latest
+
+
+def checks(executor: Executor) -> list[str]:
+    commands = commands_since_last_edit(executor)
+    return [f"{command}: {'passed' if ok else 'failed'}" for command, ok in commands.items()]
+
+
+def shortfall(run: Run) -> tuple[RunStatus, str] | None:
+    """Why the run is not done, whatever its answer says."""
+    acts = [o for o in run.executor.outcomes if o.effect not in (None, Effect.READ)]
+    if acts and acts[-1].status == "denied":
+        return "denied", f"{acts[-1].call.name} was not allowed, so the work is not finished."
+    if any(o.effect is Effect.WRITE for o in acts) and not any(o.ok for o in acts):
+        return "failed", "Every edit was refused, so nothing was changed."
+    return None

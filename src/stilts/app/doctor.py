@@ -1,0 +1,122 @@
+"""Checking that Stilts can work here, and saying how to mend what cannot."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from stilts.app.config import Loaded, load_config
+from stilts.app.connection import ModelChoice, choose_model, open_choice
+from stilts.app.home import home
+from stilts.app.settings import Config
+from stilts.core.errors import StiltsError
+from stilts.core.events import Emit
+from stilts.core.messages import Message
+from stilts.core.model import Request, Slot
+from stilts.models.reference import HubReference, parse_reference
+from stilts.runtime.library import Library
+from stilts.safety.sandbox import Sandbox
+from stilts.store.sessions import Store
+
+_ROOM_FOR_A_MODEL = 6 * 10**9
+_GET_BUBBLEWRAP = "Install bubblewrap (apt install bubblewrap), and allow user namespaces."
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    level: Literal["ok", "warn", "fail"]
+    detail: str
+    """What was seen and, unless all is well, what to do."""
+
+
+async def examine(root: Path, flags: Mapping[str, object], emit: Emit) -> AsyncIterator[Finding]:
+    """It downloads nothing, and contacts no server but the chosen model's."""
+    try:
+        loaded = load_config(root, flags)
+        yield Finding("config", "warn" if loaded.warning else "ok", loaded.warning or "Valid.")
+    except StiltsError as error:
+        yield Finding("config", "fail", str(error))
+        loaded = Loaded(Config(), {})
+    try:
+        with Store(home()) as store:
+            choice = choose_model(loaded, None, store)
+        yield _disk()
+    except StiltsError as error:
+        yield Finding("disk", "fail", str(error))
+        choice = ModelChoice(loaded.config.model, loaded.config.url)
+    async for finding in _model_and_server(choice, loaded.config, emit):
+        yield finding
+    yield await _sandbox(root, loaded.config)
+
+
+def _disk() -> Finding:
+    free = shutil.disk_usage(home()).free
+    detail = f"{free / 1e9:.1f} GB free for {home()}."
+    if free >= _ROOM_FOR_A_MODEL:
+        return Finding("disk", "ok", detail)
+    advice = "A model may not fit: free space with `stilts models rm`, or set STILTS_HOME."
+    return Finding("disk", "warn", f"{detail} {advice}")
+
+
+async def _model_and_server(
+    choice: ModelChoice, config: Config, emit: Emit
+) -> AsyncIterator[Finding]:
+    library, subject = Library(home(), config.runtime), "model"
+    if not choice.model and (installed := library.list()):
+        choice = ModelChoice(installed[0].name, "")
+    try:
+        if missing := _missing_model(choice, library):
+            yield Finding("model", "warn", missing)
+            yield Finding("server", "warn", "Not tried, for want of a model.")
+            return
+        async with aclosing(await open_choice(choice, config, emit)) as model:
+            able = model.capabilities
+            calls = "native" if able.native_calls else "prompted"
+            detail = f"{model.name}: {able.context_window:,} tokens, {calls} calls."
+            yield Finding("model", "ok", detail)
+            subject = "server"
+            hello = Request([Message.user("Hi")], think="off", max_tokens=1, slot=Slot.SIDE)
+            async for _ in model.stream(hello):
+                pass
+        yield Finding("server", "ok", f"{choice.url or 'The server'} answers.")
+    except StiltsError as error:
+        yield Finding(subject, "fail", str(error))
+        if subject == "model":
+            yield Finding("server", "fail", "No answer. Mend the model's problem, above, first.")
+
+
+def _missing_model(choice: ModelChoice, library: Library) -> str:
+    if not choice.model:
+        return "None yet. The first `stilts ask` downloads one, or use `stilts models pull`."
+    reference = parse_reference(choice.model)
+    if isinstance(reference, HubReference) and not library.matching(
+        reference.repo, reference.quant
+    ):
+        return f"Not downloaded yet. Run: stilts models pull {choice.model}"
+    return ""
+
+
+async def _sandbox(root: Path, config: Config) -> Finding:
+    sandbox = Sandbox(root, config.commands)
+    if sandbox.name == "none":
+        mend = _GET_BUBBLEWRAP if sys.platform == "linux" else "There is none for this system."
+        if config.commands.sandbox != "auto":
+            mend = 'Set commands.sandbox to "auto".'
+        return Finding("sandbox", "warn", f"None, so each command must be approved. {mend}")
+    try:
+        with tempfile.TemporaryDirectory() as empty:
+            trial = Sandbox(Path(empty), config.commands)
+            done = await trial.run([trial.python, "-c", "pass"])
+    except StiltsError as error:
+        return Finding("sandbox", "fail", str(error))
+    if not done.ok:
+        advice = "Add the interpreter's folder to commands.readable_paths."
+        return Finding("sandbox", "fail", f"Python fails in it ({done.output.strip()}). {advice}")
+    if sandbox.name == "landlock":
+        return Finding("sandbox", "warn", f"Landlock, which cannot protect .git. {_GET_BUBBLEWRAP}")
+    return Finding("sandbox", "ok", f"{sandbox.name} works.")

@@ -1,0 +1,1 @@
+"""Data files as one SQL table. `loading` is the way in, and `query` answers questions."""
