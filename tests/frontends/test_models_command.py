@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from stilts.core.errors import ModelError, UsageError
 from stilts.frontends.cli.models import models
 from stilts.frontends.cli.runtime import runtime
+from stilts.store.sessions import Store
 from tests.support.checkpoint import WINDOW
 from tests.support.runtime import hub, ignore, library, server, tiny
 
@@ -60,6 +61,16 @@ def test_rm_stops_the_server_of_that_model_only(server, tiny):
     assert asyncio.run(server.status())
     run(models, "rm", "tiny")
     assert asyncio.run(server.status()) is None
+
+
+def test_rm_forgets_the_last_model_only_when_it_removes_it(home, tiny):
+    run(models, "pull", "test/tiny:F16")
+    with Store(home) as store:
+        store.remember("model", tiny.name)
+        run(models, "rm", "tiny:F16")
+        assert store.remembered("model") == tiny.name
+        run(models, "rm", "tiny")
+        assert store.remembered("model") == ""
 
 
 def test_status_and_stop(server, tiny):

@@ -36,6 +36,12 @@ def choose_model(loaded: Loaded, session: SessionInfo | None, store: Store) -> M
     return ModelChoice(config.model, config.url or (last.url if same_as_last else ""), named=True)
 
 
+def forget_model(store: Store, *references: str) -> None:
+    """Stop using a removed model as the last one, or the next command would download it again."""
+    if store.remembered("model") in references:
+        store.remember("model", "")
+
+
 class Connection:
     def __init__(
         self, choice: ModelChoice, config: Config, session: SessionInfo, store: Store, emit: Emit

@@ -8,7 +8,7 @@ from typing import Self
 
 from stilts.core.errors import ModelError
 from stilts.core.messages import Message
-from stilts.core.model import Capabilities, Delta, Lease, Reply, Request, Think
+from stilts.core.model import ENOUGH_THINKING, Capabilities, Delta, Lease, Reply, Request, Think
 from stilts.models.chat import Completion, chat_body, declare
 from stilts.models.connection import Connection, Json, RefusedError, Route
 from stilts.models.dialects.reader import Reader
@@ -136,6 +136,10 @@ class LlamaModel:
         # A choice made inside an open think block would be filed as thinking.
         if options := self._template.options("off" if request.choices else request.think):
             body["chat_template_kwargs"] = options
+        if request.thinking_budget is not None:
+            # Newer servers also call it reasoning_budget_tokens. Older ones know only this name.
+            body["thinking_budget_tokens"] = request.thinking_budget
+            body["reasoning_budget_message"] = f"\n\n{ENOUGH_THINKING}\n"
         if request.choices:
             body["grammar"] = "root ::= " + " | ".join(map(_gbnf_literal, request.choices))
         elif request.schema is not None:

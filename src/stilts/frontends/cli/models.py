@@ -87,9 +87,11 @@ def remove(name: str) -> None:
     """Delete an installed model, or an unfinished download."""
     import asyncio
 
+    from stilts.app.connection import forget_model
     from stilts.app.home import home
     from stilts.core.errors import UsageError
     from stilts.runtime.embedded import EmbeddedServer
+    from stilts.store.sessions import Store
 
     library, (repo, quant) = _library(), _name_and_quant(name)
     matches = library.matching(repo, quant)
@@ -103,6 +105,8 @@ def remove(name: str) -> None:
     if (status := asyncio.run(server.status())) and status.path == model.path:
         asyncio.run(server.stop())
     library.remove(model)
+    with Store(home()) as store:
+        forget_model(store, model.name, str(model.path))
     click.echo(f"Removed {model.name}.")
 
 
