@@ -10,7 +10,7 @@ from typing import NamedTuple
 from stilts.knowledge.outline import split_lines
 from stilts.knowledge.outline.symbols import Outline
 from stilts.knowledge.passages import cut
-from stilts.knowledge.ranking import standing
+from stilts.knowledge.standing import standing
 
 VERSION = 1
 """Raise it whenever the schema, the outlines, the passages or the terms change."""

@@ -9,20 +9,6 @@ from typing import NamedTuple
 from stilts.knowledge.query import Query
 from stilts.knowledge.words import searchable, terms
 
-_SIDELINES = (
-    (0.15, r"[.-]min\.\w+$|\.(lock|map|svg|snap)$|-lock\.\w+$|(^|/)(go\.sum|RECORD)$"),
-    (0.4, r"(^|/)(_?vendor(ed)?|third_?party|node_modules|site-packages|dist|generated)/"),
-    (0.4, r"_pb2\w*\.pyi?$|\.(pb|gen|generated)\.\w+$"),
-    (
-        0.55,
-        r"(^|/)(tests?|__tests__|testdata|fixtures)/|(^|/)(test_|conftest)|[._-](tests?|spec)\.|Tests?\.\w+$",
-    ),
-    (0.6, r"(?i:(^|/)(change(s|log)|history|news|release_?notes)(\.(md|rst|txt))?$)"),
-    (0.8, r"(^|/)(examples?|samples?|bench(marks?)?)/|\.pyi$|\.d\.ts$"),
-)
-_GENERATED = re.compile(r"@generated|generated.{0,80}do not edit|auto-?generated (file|by)", re.I)
-_MINIFIED_LINE = 1_000
-
 _BINDING = re.compile(
     r"""(\w++)["']?(?:: [^=\n]{1,60}=|[ \t]*+[=:,]|[ \t])[ \t]*+(?:[-"'\d]|[Tt]rue\b|[Ff]alse\b)"""
 )
@@ -67,13 +53,6 @@ class Field:
     counts: Counter[str]
     weight: float
     usual_length: float
-
-
-def standing(path: str, text: str) -> float:
-    """How likely a file is to be what a question is about: 1 for the project's own source."""
-    if _GENERATED.search(text, 0, 500) or len(text) > _MINIFIED_LINE * (text.count("\n") + 5):
-        return 0.3
-    return next((weight for weight, pattern in _SIDELINES if re.search(pattern, path)), 1.0)
 
 
 def relevance(query: Query, fields: Sequence[Field]) -> float:

@@ -1,6 +1,6 @@
 """The tools that come with Stilts."""
 
-from stilts.tools import code, commands, editing, reading
+from stilts.tools import code, commands, editing, reading, relations
 
 TOOLS = (
     reading.read_file,
@@ -16,4 +16,11 @@ TOOLS = (
     commands.verify,
     commands.run_python,
     code.search_index,
+    code.semantic_code_search,
+    code.codebase_map,
+    relations.symbol_context,
+    relations.code_graph,
+    relations.impact_map,
+    code.index_workspace,
+    code.index_code_semantics,
 )
