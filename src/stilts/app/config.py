@@ -54,7 +54,7 @@ class Loaded:
 @cache
 def fields() -> dict[str, FieldInfo]:
     """Every setting by its dotted key."""
-    found = {}
+    found: dict[str, FieldInfo] = {}
     for name, field in Config.model_fields.items():
         table = field.default_factory
         if isinstance(table, type) and issubclass(table, Settings):

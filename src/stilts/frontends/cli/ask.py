@@ -77,9 +77,8 @@ def _read_stdin(status: Status) -> str:
     finally:
         reminder.cancel()
     if len(data) > _MAX_STDIN_BYTES:
-        raise UsageError(
-            f"Stdin holds over {_MAX_STDIN_BYTES // 10**6} MB. Save it to a file and ask about that."
-        )
+        most = f"{_MAX_STDIN_BYTES // 10**6} MB"
+        raise UsageError(f"Stdin holds over {most}. Save it to a file and ask about that.")
     try:
         return decode(data).text if data else ""
     except ToolError:
