@@ -17,6 +17,7 @@ _MODULE_OF = {
     "chat": "chat",
     "config": "config",
     "doctor": "doctor",
+    "eval": "eval",
     "models": "models",
     "runtime": "runtime",
     "sessions": "sessions",

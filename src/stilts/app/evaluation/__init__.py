@@ -1,0 +1,1 @@
+"""Running task files on a model, and scoring the results."""
