@@ -14,6 +14,7 @@ from stilts.tools.editing import (
     write_file,
 )
 from stilts.workspace.draft import Draft
+from stilts.workspace.matching import replace_once
 from stilts.workspace.paths import Workspace
 from tests.support.context import call, tool_context
 from tests.support.files import contents, lay_out
@@ -205,3 +206,42 @@ async def test_a_read_only_file_is_refused(tmp_path, context, monkeypatch):
     monkeypatch.setattr(os, "access", lambda _path, _mode: False)  # Root may write anything.
     with pytest.raises(ToolError, match="read-only"):
         await call(write_file, context, path="f", content="b")
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        ("# A b  \n \nc d  \n", "b\n\nc", "b\n\nx", "# A b  \n \nx d  \n"),
+        ("f(a, \t\n  b) + 1\n", "a,\n  b", "b,\n  a", "f(b,\n  a) + 1\n"),
+        ("a b \nc\n", "b\n", "x\n", "a x\nc\n"),
+        ("It\xa0is 5\xa0kg.\n", "5 kg", "6 kg", "It\xa0is 6 kg.\n"),
+        ("a\r\nb\nc\r\n", "b", "x", "a\r\nx\nc\r\n"),
+        ("a\nb\r\nc\n", "b", "x", "a\nx\r\nc\n"),
+    ],
+)
+async def test_part_of_a_line_is_edited_despite_what_cannot_be_seen(
+    tmp_path, context, before, old, new, after
+):
+    lay_out(tmp_path, {"f": before})
+    await call(edit_file, context, path="f", old=old, new=new)
+    assert contents(tmp_path) == {"f": after.encode()}
+
+
+@pytest.mark.parametrize(
+    ("before", "problem"), [("xa \nb\nya  \nb\n", "lines 1, 3"), ("", "f is empty")]
+)
+async def test_a_loose_part_of_a_line_must_be_there_once(tmp_path, context, before, problem):
+    lay_out(tmp_path, {"f": before})
+    with pytest.raises(ToolError, match=problem):
+        await call(edit_file, context, path="f", old="a\nb", new="c")
+
+
+@given(st.lists(st.sampled_from(["", " ", "\t "]), min_size=3, max_size=3), st.data())
+def test_trailing_space_never_moves_an_edit(pads, data):
+    clean = "abc\ndef\nghi\n"
+    start = data.draw(st.integers(0, len(clean) - 2))
+    old = clean[start : data.draw(st.integers(start + 2, len(clean)))]
+    new = old.upper()
+    padded = "".join(f"{line}{pad}\n" for line, pad in zip(clean.split(), pads, strict=True))
+    edited = replace_once("f", padded, old, new)
+    assert [line.rstrip() for line in edited.split("\n")] == clean.replace(old, new).split("\n")

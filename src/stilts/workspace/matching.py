@@ -12,16 +12,22 @@ _MAX_PLACES = 6
 _MAX_SHOWN_LINES = 12
 _MAX_SHOWN_COLUMNS = 200
 
+
+def _visible(line: str) -> str:
+    """As it looks on a screen. No character changes its column."""
+    return line.rstrip().replace("\N{NO-BREAK SPACE}", " ")
+
+
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
-    lambda line: line.rstrip().expandtabs(_TAB),
-    str.strip,
+    lambda line: _visible(line).expandtabs(_TAB),
+    lambda line: _visible(line).lstrip(),
 )
 """Ways to compare lines, strictest first."""
 
 
 def replace_once(name: str, text: str, old: str, new: str) -> str:
-    """Replace the one place that reads `old`: exactly if there is one, else in whole lines."""
+    """Replace the one place that reads `old`: exactly if there is one, else as it looks."""
     places = _first_places(text, old)
     if len(places) == 1:
         return text[: places[0]] + new + text[places[0] + len(old) :]
@@ -29,7 +35,13 @@ def replace_once(name: str, text: str, old: str, new: str) -> str:
         raise _ambiguous(name, [text.count("\n", 0, place) for place in places])
     lines = text.split("\n")
     old_lines, new_lines = _without_margins(old.split("\n"), new.split("\n") if new else [])
-    start, fitted = Finder(name, lines).fit(old_lines, new_lines)
+    finder = Finder(name, lines)
+    if finder.holds(old_lines):
+        start, fitted = finder.fit(old_lines, new_lines)
+    else:
+        start, before, after = finder.around_fragment(old)
+        old_lines, new_lines = (f"{before}{part}{after}".split("\n") for part in (old, new))
+        start, fitted = finder.fit(old_lines, new_lines, start)
     return "\n".join([*lines[:start], *fitted, *lines[start + len(old_lines) :]])
 
 
@@ -59,11 +71,34 @@ class Finder:
             )
         return start, fitted
 
+    def holds(self, old: Sequence[str]) -> bool:
+        loosest = _SPELLINGS[-1]
+        return _block(old, loosest) in self._whole(loosest)
+
+    def around_fragment(self, old: str) -> tuple[int, str, str]:
+        """For text that starts or ends within a line: its first line, and the rest of its lines."""
+        whole = self._whole(_visible)[1:]
+        *complete, last = old.split("\n")
+        wanted = "\n".join([*map(_visible, complete), _visible(last).ljust(len(last))])
+        places = _first_places(whole, wanted) if wanted.strip() else []
+        starts = [whole.count("\n", 0, place) for place in places]
+        if len(places) > 1:
+            raise _ambiguous(self._name, starts)
+        if not places or starts[0] + len(complete) >= len(self._lines):
+            raise self._not_found(old.strip("\n").split("\n"))
+        ends = (places[0], places[0] + len(wanted))
+        left, right = (end - whole.rfind("\n", 0, end) - 1 for end in ends)
+        start = starts[0]
+        return start, self._lines[start][:left], self._lines[start + len(complete)][right:]
+
+    def _whole(self, spell: Callable[[str], str]) -> str:
+        if spell not in self._spelled:
+            self._spelled[spell] = _block(self._lines, spell)
+        return self._spelled[spell]
+
     def _locate(self, old: Sequence[str], hint: int | None) -> int:
         for spell in _SPELLINGS:
-            if spell not in self._spelled:
-                self._spelled[spell] = _block(self._lines, spell)
-            whole, wanted = self._spelled[spell], _block(old, spell)
+            whole, wanted = self._whole(spell), _block(old, spell)
             if hint is not None and _block(self._lines[hint : hint + len(old)], spell) == wanted:
                 return hint
             starts = [whole.count("\n", 0, place) for place in _first_places(whole, wanted)]
@@ -78,6 +113,10 @@ class Finder:
         return next(indented, "").startswith("\t")
 
     def _not_found(self, old: Sequence[str]) -> ToolError:
+        if not any(self._lines):
+            return ToolError(
+                f"{self._name} is empty, so it has no text to replace. Use write_file."
+            )
         problem = f"The text to replace is not in {self._name}."
         old = old[:_MAX_SHOWN_LINES]
         start = _nearest(self._lines, old)

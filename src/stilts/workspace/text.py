@@ -4,6 +4,7 @@ import math
 import stat
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from pathlib import Path
 
 from stilts.core.errors import ToolError
@@ -49,15 +50,19 @@ class TextFile:
     def _with_endings(self, text: str) -> str:
         if self.text.replace("\n", self._newline) == self.raw:
             return text.replace("\n", self._newline)
-        # The endings are mixed, so each untouched line keeps its own.
+        # The endings are mixed, so each line keeps its own, or takes that of the one it replaces.
         raw, new = split_lines(self.raw), split_lines(text)
         lines = []
         for tag, start, end, new_start, new_end in line_opcodes(split_lines(self.text), new):
             if tag == "equal":
                 lines += raw[start:end]
             else:
-                lines += [line.replace("\n", self._newline) for line in new[new_start:new_end]]
+                endings = chain(map(self._ending, raw[start:end]), repeat(self._newline))
+                lines += [line.replace("\n", next(endings)) for line in new[new_start:new_end]]
         return "".join(lines)
+
+    def _ending(self, line: str) -> str:
+        return next((end for end in ("\r\n", "\n") if line.endswith(end)), self._newline)
 
 
 def decode(data: bytes, name: str = "The file") -> TextFile:
