@@ -280,7 +280,7 @@ async def test_bubblewrap_keeps_git_read_only(sandbox, root):
 @confining
 @pytest.mark.parametrize(
     ("family", "kind", "first_abi"),
-    [("AF_INET", "SOCK_STREAM", 4), ("AF_INET", "SOCK_DGRAM", 10), ("AF_UNIX", "SOCK_STREAM", 9)],
+    [("AF_INET", "SOCK_STREAM", 4), ("AF_INET", "SOCK_DGRAM", 4), ("AF_UNIX", "SOCK_STREAM", 9)],
 )
 async def test_a_listener_outside_is_not_reached(sandbox, home, family, kind, first_abi):
     if sandbox.name == "landlock" and pytest.importorskip("landlockpy").abi_version() < first_abi:
@@ -290,12 +290,26 @@ async def test_a_listener_outside_is_not_reached(sandbox, home, family, kind, fi
         listener.setblocking(False)
         if kind == "SOCK_STREAM":
             listener.listen()
-        code = f"from socket import *; s = socket({family}, {kind}); print('ran');"
+        code = f"from socket import *; print('ran'); s = socket({family}, {kind});"
         code += f"s.connect({listener.getsockname()!r}); s.send(b'hello')"
         done = await sandbox.run([sandbox.python, "-c", code])
         assert done.output.startswith("ran")
         with pytest.raises(BlockingIOError):
             listener.accept() if kind == "SOCK_STREAM" else listener.recv(5)
+
+
+@pytest.mark.parametrize("backend", ["landlock"], indirect=True)
+async def test_under_landlock_only_local_sockets_can_be_made(sandbox):
+    code = """
+import socket
+for family in ("AF_UNIX", "AF_NETLINK", "AF_INET", "AF_INET6"):
+    try:
+        socket.socket(getattr(socket, family), socket.SOCK_DGRAM)
+        print(family)
+    except PermissionError:
+        pass
+"""
+    assert (await sandbox.run([sandbox.python, "-c", code])).output == "AF_UNIX\nAF_NETLINK\n"
 
 
 async def test_without_a_backend_auto_is_unconfined_and_a_named_one_refuses(root, monkeypatch):

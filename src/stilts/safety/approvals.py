@@ -21,7 +21,7 @@ class Approvals:
         if call.name in self._standing:
             return self._standing[call.name]
         approval_id, calls = secrets.token_hex(4), wire_calls(call)
-        self._waiting[approval_id] = waiting = asyncio.get_running_loop().create_future()
+        waiting = self._waiting[approval_id] = asyncio.Future[Approval]()
         verdict: Literal["approved", "denied", "expired"] = "expired"
         try:
             self._emit(

@@ -1,11 +1,13 @@
 """Confinement by Landlock, which needs no namespaces and so works in most containers."""
 
+import platform
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stilts.safety.process import Launch
+from stilts.safety.supervisor import MACHINES
 from stilts.safety.view import Access, View
 
 _FIRST_ABI_WITH_TCP = 4
@@ -14,7 +16,7 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "shm")
 
 
 def available() -> bool:
-    if sys.platform != "linux":
+    if sys.platform != "linux" or platform.machine() not in MACHINES:
         return False
     import landlockpy
 

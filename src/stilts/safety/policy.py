@@ -4,6 +4,7 @@ from typing import Literal
 
 from stilts.core.tool import Effect
 from stilts.safety.sandbox import Sandbox
+from stilts.safety.view import holds_home
 
 ApprovalMode = Literal["auto", "ask", "all"]
 
@@ -14,8 +15,12 @@ def reason_to_ask(mode: ApprovalMode, effect: Effect, sandbox: Sandbox) -> str |
         return None
     if effect is Effect.NETWORK:
         return "It uses the network."
-    if effect is Effect.EXECUTE and not sandbox.confined:
+    if effect is Effect.EXECUTE and sandbox.name == "none":
         return "There is no sandbox, so the command has all of your rights."
+    if holds_home(sandbox.root):
+        return "This folder holds your home, where a new file can run at your next login."
+    if effect is Effect.EXECUTE and not sandbox.confined:
+        return "This folder holds the settings and sessions of Stilts."
     if mode == "ask":
         return "It changes files." if effect is Effect.WRITE else "It runs a command."
     return None

@@ -12,14 +12,23 @@ import _thread
 import ctypes
 import os
 import signal
+import struct
 import sys
 from contextlib import suppress
 
+PR_SET_SECCOMP = 22
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
+SECCOMP_MODE_FILTER = 2
+SYS_IO_URING_SETUP = 425
 SYS_LANDLOCK_RESTRICT_SELF = 446
+FIRST_X32_CALL = 0x40000000
+AF_UNIX, AF_NETLINK = 1, 16
 CAPABILITY_VERSION_3 = 0x20080522
 CAP_DAC_OVERRIDE = 1
+
+MACHINES = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
+"""Each processor's number in seccomp, and its number for the socket call."""
 
 
 def main(lifeline: int, ruleset: int, argv: list[str]) -> int:
@@ -56,12 +65,38 @@ def restrict(ruleset: int) -> None:
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call("syscall", SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
+    forbid_network_sockets()
     # Root keeps one privilege: in a container, the workspace often belongs to another user.
     header = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0)
     held = (ctypes.c_uint32 * 6)()
     call("capget", header, held)
     kept = held[0] & (1 << CAP_DAC_OVERRIDE)
     call("capset", header, (ctypes.c_uint32 * 6)(kept, kept))
+
+
+def forbid_network_sockets() -> None:
+    """Landlock stops plain TCP, but lets UDP through before ABI 10, and other protocols always."""
+    machine, socket_call = MACHINES[os.uname().machine]
+    load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06
+    call_number, processor, first_argument = 0, 4, 16
+    permission_denied, allowed = 0x0005000D, 0x7FFF0000
+    # Classic BPF: an operation, the steps to skip if true and if false, and its operand.
+    steps = [
+        (load, 0, 0, processor),
+        (if_equal, 0, 7, machine),
+        (load, 0, 0, call_number),
+        (if_at_least, 5, 0, FIRST_X32_CALL),
+        (if_equal, 4, 0, SYS_IO_URING_SETUP),  # A ring can open sockets too.
+        (if_equal, 0, 4, socket_call),
+        (load, 0, 0, first_argument),
+        (if_equal, 2, 0, AF_UNIX),
+        (if_equal, 1, 0, AF_NETLINK),
+        (answer, 0, 0, permission_denied),
+        (answer, 0, 0, allowed),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    call("prctl", PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program, 0, 0)
 
 
 def call(function: str, *arguments: object) -> None:
