@@ -91,7 +91,8 @@ def test_a_bad_patch_changes_nothing(tmp_path, patch, problem):
 
 def test_files_are_created_renamed_and_deleted(tmp_path):
     patch = (
-        "diff --git a/same b/lib/same\nsimilarity index 100%\nrename from same\nrename to lib/same\n"
+        "diff --git a/same b/lib/same\nsimilarity index 100%\n"
+        "rename from same\nrename to lib/same\n"
         "diff --git a/old b/new\nrename from old\nrename to new\n--- a/old\n+++ b/new\n@@\n-o\n+n\n"
         "diff --git a/empty b/empty\nnew file mode 100644\n"
         '--- /dev/null\n+++ "b/caf\\303\\251"\n@@ -0,0 +1,9 @@\n+a\n\n+b\n'
