@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from stilts.core.tool import Effect, ToolResult
 from stilts.safety.approvals import Approvals
 from stilts.safety.policy import ApprovalMode, reason_to_ask
 from stilts.store.log import Evidence
+from stilts.tools.catalog import catalog_of, unwrapped
 from stilts.tools.context import ToolContext
 from stilts.tools.tool import Action, Tool
 from stilts.workspace.undo import History
@@ -30,11 +32,19 @@ class Toolbox:
     mode: ApprovalMode
 
     def find(self, name: str) -> Tool:
-        for tool in self.tools:
+        for tool in (*self.tools, catalog_of(self.tools)):
             if name == tool.name or name in tool.aliases:
                 return tool
         names = ", ".join(tool.name for tool in self.tools)
-        raise ToolError(f"There is no tool {name!r}. The tools are: {names}.")
+        raise ToolError(f"There is no tool {name[:60]!r}. The tools are: {names}.")
+
+    def understand(self, call: ToolCall) -> tuple[Tool, ToolCall, dict[str, Any]]:
+        """The tool that is meant, the call in its proper form, and its typed arguments."""
+        call = unwrapped(call)
+        tool = self.find(call.name)
+        arguments = tool.arguments.validate(call.arguments)
+        proper = ToolCall(id=call.id, name=tool.name, arguments=to_jsonable_python(arguments))
+        return tool, proper, arguments
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,8 @@ class Outcome:
     status: ToolStatus
     result: ToolResult
     effect: Effect | None = None
+    changed_files: bool = False
+    """By an edit or by a command."""
 
     @property
     def ok(self) -> bool:
@@ -62,20 +74,21 @@ class Executor:
 
     async def call(self, call: ToolCall) -> Outcome:
         try:
-            tool = self.toolbox.find(call.name)
-            arguments = tool.arguments.validate(call.arguments)
+            tool, call, arguments = self.toolbox.understand(call)
         except ToolError as error:
             return self.refuse(call, "failed", str(error))
-        call = ToolCall(id=call.id, name=tool.name, arguments=to_jsonable_python(arguments))
         self.context.emit(ToolStarted(**self._event_fields(call)))
+        before = self._changes()
         try:
             status, result = await self._attempt(tool, call, arguments)
         except (StiltsError, OSError) as error:
             status, result = "failed", ToolResult(str(error), ok=False)
         except asyncio.CancelledError:
-            self.refuse(call, "failed", "Interrupted by the user.")
+            result = ToolResult("Interrupted by the user.", ok=False)
+            self._finish(Outcome(call, "failed", result, tool.effect, self._changes() != before))
             raise
-        return self._finish(Outcome(call, status, self._capped(result), tool.effect))
+        changed = self._changes() != before or (tool.effect is Effect.WRITE and status == "done")
+        return self._finish(Outcome(call, status, self._capped(result), tool.effect, changed))
 
     def refuse(self, call: ToolCall, status: ToolStatus, why: str) -> Outcome:
         """Record a call that is not run."""
@@ -98,6 +111,15 @@ class Executor:
         async with self.turn.track(action.paths):
             return await action.run()
 
+    def _changes(self) -> dict[str, tuple[int, int] | None]:
+        """The size and time of each file that the turn has changed so far."""
+        stamps: dict[str, tuple[int, int] | None] = dict.fromkeys(self.turn.changed)
+        for name in stamps:
+            with suppress(OSError):
+                status = (self.context.workspace.root / name).lstat()
+                stamps[name] = (status.st_size, status.st_mtime_ns)
+        return stamps
+
     def _capped(self, result: ToolResult) -> ToolResult:
         """Tools bound their own text; this holds for those that cannot, such as a long diff."""
         limit = self.context.max_chars
@@ -109,7 +131,15 @@ class Executor:
     def _finish(self, outcome: Outcome) -> Outcome:
         call, result = outcome.call, outcome.result
         self.outcomes.append(outcome)
-        self._record(Evidence(call=call, status=outcome.status, text=result.text))
+        self._record(
+            Evidence(
+                call=call,
+                status=outcome.status,
+                text=result.text,
+                ran_command=outcome.effect is Effect.EXECUTE and result.details is not None,
+                changed_files=outcome.changed_files,
+            )
+        )
         self.context.emit(
             ToolFinished(
                 **self._event_fields(call),

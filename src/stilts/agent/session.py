@@ -26,6 +26,8 @@ class Session:
     options: Options
     connect: Callable[[], Awaitable[Model]]
     """Gives the model. It is called within a run, so that a download or a failure is an event."""
+    window: int = 16_384
+    """The tokens that are asked for and, once the model is open, those that it has."""
 
     def __post_init__(self) -> None:
         self._one_at_a_time = asyncio.Lock()
@@ -55,12 +57,14 @@ class Session:
                 task = asyncio.create_task(self.run(command))
                 self._queued.add(task)
                 task.add_done_callback(self._queued.discard)
-            case Cancel() if self._current:
-                self._current.cancel()
+            case Cancel():
+                # Not at once: a prompt that was sent just before this has yet to start.
+                asyncio.get_running_loop().call_soon(self._cancel)
             case Approval():
                 self._answer(command)
             case Inspect():
-                self.events.emit(transcript.inspection(self.log, self.options, self.toolbox))
+                state = transcript.inspection(self.log, self.options, self.toolbox, self.window)
+                self.events.emit(state)
             case SetThink(value=think):
                 self.options = replace(self.options, think=think)
             case SetTools(value=switch):
@@ -72,7 +76,7 @@ class Session:
             self.events.common["run_id"] = secrets.token_hex(4)
             self._current = Turn(prompt, self.log, self.events, self.toolbox, self.options)
             try:
-                return await self._current.take(self.connect)
+                return await self._current.take(self._open_model)
             finally:
                 self._current = None
                 del self.events.common["run_id"]
@@ -81,6 +85,15 @@ class Session:
         for task in self._queued:
             task.cancel()
         await asyncio.gather(*self._queued, return_exceptions=True)
+
+    async def _open_model(self) -> Model:
+        model = await self.connect()
+        self.window = model.capabilities.context_window
+        return model
+
+    def _cancel(self) -> None:
+        if self._current:
+            self._current.cancel()
 
     def _answer(self, approval: Approval) -> None:
         try:

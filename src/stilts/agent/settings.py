@@ -8,7 +8,17 @@ from stilts.core.settings import Settings
 
 Guidance = Literal["auto", "guided", "free"]
 
-Aid = Literal["repeated-calls", "repetition", "unfinished", "claims"]
+Aid = Literal[
+    "repeated-calls",
+    "repetition",
+    "unfinished",
+    "claims",
+    "checks",
+    "citations",
+    "named-files",
+    "evidence",
+    "catalog",
+]
 
 
 class AgentSettings(Settings):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from stilts.agent.executor import Toolbox
+from stilts.agent.loop import fixed_tools
 from stilts.agent.turn import Options
 from stilts.core.events import Inspected, wire_calls
 from stilts.core.messages import Message
@@ -14,8 +15,9 @@ def wire_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
     return [_wire_message(message) for message in messages if message.role != "system"]
 
 
-def inspection(log: Log, options: Options, toolbox: Toolbox) -> Inspected:
-    specs = [tool.spec for tool in toolbox.tools] if options.tools else []
+def inspection(log: Log, options: Options, toolbox: Toolbox, window: int) -> Inspected:
+    every = [tool.spec for tool in toolbox.tools] if options.tools else []
+    specs = fixed_tools(every, options.settings, window)
     functions = [
         {"name": s.name, "description": s.description, "parameters": s.parameters} for s in specs
     ]

@@ -68,7 +68,9 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
             config.system, config.think, config.guidance, not launch.no_tools, config.agent
         )
         with store.claim(info) as log, open_toolbox(root, config, events.emit) as toolbox:
-            session = Session(info, log, events, toolbox, options, connection.model)
+            session = Session(
+                info, log, events, toolbox, options, connection.model, config.context_window
+            )
             async with aclosing(connection), aclosing(session):
                 session.announce(choice.model)
                 if loaded.warning:

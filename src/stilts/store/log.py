@@ -19,6 +19,8 @@ class Evidence(Frozen):
     call: ToolCall
     status: ToolStatus
     text: str
+    ran_command: bool = False
+    changed_files: bool = False
 
 
 class RunEnd(Frozen):

@@ -53,13 +53,16 @@ class Store:
         )
 
     def recent(self, workspace: Path | None = None, limit: int = -1) -> list[SessionInfo]:
-        """Newest first."""
+        """Newest first, without those in which nothing was said."""
+        used = "EXISTS (SELECT 1 FROM entries WHERE session = sessions.id)"
         if workspace is None:
-            return self._where("true", limit=limit)
-        return self._where("workspace = ?", str(workspace), limit=limit)
+            return self._where(used, limit=limit)
+        return self._where(f"{used} AND workspace = ?", str(workspace), limit=limit)
 
     def find(self, wanted: str) -> SessionInfo:
         """The newest session with this id or name, or the one whose id starts this way."""
+        if not wanted.strip():
+            raise UsageError("The session's id is empty. See `stilts sessions`.")
         if exact := self._where("? IN (id, name)", wanted, limit=1):
             return exact[0]
         found = self._where("instr(id, ?) = 1", wanted.lower(), limit=2)

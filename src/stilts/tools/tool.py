@@ -3,11 +3,12 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from stilts.core.events import Event
 from stilts.core.messages import Frozen
 from stilts.core.tool import Effect, ToolResult, ToolSpec
 from stilts.tools.arguments import Arguments
@@ -71,7 +72,14 @@ class Tool:
     async def _invoke(self, context: ToolContext, arguments: Mapping[str, Any]) -> Any:
         if inspect.iscoroutinefunction(self.function):
             return await self.function(context, **arguments)
-        return await asyncio.to_thread(self.function, context, **arguments)
+        # Whoever watches the events expects them on the loop, not on this call's thread.
+        loop, emit = asyncio.get_running_loop(), context.emit
+
+        def emit_on_loop(event: Event) -> None:
+            loop.call_soon_threadsafe(emit, event)
+
+        threaded = replace(context, emit=emit_on_loop)
+        return await asyncio.to_thread(self.function, threaded, **arguments)
 
 
 def tool(effect: Effect, *aliases: str) -> Callable[[Callable[..., Any]], Tool]:

@@ -3,8 +3,10 @@
 import json
 import re
 from collections import Counter
+from contextlib import suppress
 
 from stilts.agent.executor import Executor, Outcome
+from stilts.core.errors import ToolError
 from stilts.core.messages import ToolCall
 from stilts.core.tool import Effect
 
@@ -34,19 +36,19 @@ class RepeatedCalls:
 
     def already_done(self, call: ToolCall) -> bool:
         """Whether this is the last successful write again. An append would be made twice."""
-        return _identity(call) == self._latest_write
+        return self._identity(call) == self._latest_write
 
     def is_repeat(self, call: ToolCall, outcome: Outcome) -> bool:
-        if outcome.effect in (Effect.WRITE, Effect.EXECUTE):
-            before, self._state = self._state, self._executor.turn.diff()
-            if outcome.ok and outcome.effect is Effect.WRITE:
-                self._latest_write = _identity(call)
-            elif before != self._state:
-                self._latest_write = ""
-        key = hash((_identity(call), _TIMING.sub("", outcome.result.text), self._state))
+        identity = self._identity(call)
+        if outcome.changed_files:
+            self._state = self._executor.turn.diff()
+            self._latest_write = identity if outcome.effect is Effect.WRITE else ""
+        key = hash((identity, _TIMING.sub("", outcome.result.text), self._state))
         self._seen[key] += 1
         return self._seen[key] > 1
 
-
-def _identity(call: ToolCall) -> str:
-    return json.dumps([call.name, call.arguments], sort_keys=True)
+    def _identity(self, call: ToolCall) -> str:
+        """The same under an alias, through `use_tool`, or with a number written as a string."""
+        with suppress(ToolError):
+            _, call, _ = self._executor.toolbox.understand(call)
+        return json.dumps([call.name, call.arguments], sort_keys=True)

@@ -6,7 +6,8 @@ closing colon it knows only English, and a wrong guess costs one nudge.
 
 import re
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+from stilts.agent.guards.sentences import sentences
+
 _ABOUT_TO = re.compile(
     r"(?:^|[,;] |\b(?:now|so|next|first|then|and) )"
     r"(?:I['\u2019]ll|I will|I(?:['\u2019]m| am) going to|I (?:now )?need to|let me|let['\u2019]s)"
@@ -17,7 +18,7 @@ _ADDRESSES_THE_USER = re.compile(r"\?$|\byou\b(?<!for you)", re.IGNORECASE)
 
 
 def announces_a_step(text: str) -> bool:
-    last = _SENTENCE_END.split(text.strip())[-1]
+    last = sentences(text)[-1]
     if last.endswith((":", "\uff1a")):
         return True
     return bool(_ABOUT_TO.search(last)) and not _ADDRESSES_THE_USER.search(last)

@@ -1,6 +1,7 @@
 """`stilts chat`: a conversation, a line at a time."""
 
 import contextlib
+import io
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -42,12 +43,14 @@ def chat(as_json: bool, **options: Any) -> None:
 
 def _lines() -> Iterator[str]:
     typed = sys.stdin.isatty() and sys.stdout.isatty()
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
     if typed:
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401  Importing it gives input() editing and history.
     while True:
         try:
-            line = input("you> " if typed else "").strip()
+            line = input("you> " if typed else "").removeprefix("\ufeff").strip()
         except EOFError:
             return
         if line in ("/exit", "/quit"):

@@ -51,6 +51,8 @@ class _Commands(click.Group):
             raise  # Click ends quietly when the reader has gone.
         except OSError as error:
             _leave(f"Error: {error}", 1)
+        except UnicodeError as error:
+            _leave(f"Error: An option, the input or this folder's name is not text ({error}).", 2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -24,12 +24,15 @@ def tools(as_json: bool) -> None:
     from dataclasses import asdict
 
     from stilts.tools.builtin import TOOLS
+    from stilts.tools.catalog import USE_TOOL, catalog_of
 
+    effects = [(each, str(each.effect)) for each in (*TOOLS, catalog_of(TOOLS))]
+    effects.append((USE_TOOL, "any"))
     if as_json:
-        click.echo(json.dumps([asdict(each.spec) | {"effect": each.effect} for each in TOOLS]))
+        click.echo(json.dumps([asdict(each.spec) | {"effect": effect} for each, effect in effects]))
         return
-    for each in TOOLS:
-        click.echo(f"{click.style(each.arguments.usage, bold=True)}  [{each.effect}]")
+    for each, effect in effects:
+        click.echo(f"{click.style(each.arguments.usage, bold=True)}  [{effect}]")
         click.echo(f"    {each.spec.description}")
 
 
@@ -64,6 +67,7 @@ def _parse(arguments: str) -> dict[str, Any]:
     example = """Give an object, such as '{"path": "README.md"}'."""
     try:
         parsed = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
+        json.dumps(parsed, ensure_ascii=False).encode()  # Refuses half of a surrogate pair.
     except (ValueError, RecursionError) as error:
         raise UsageError(f"The arguments are not valid JSON ({error}). {example}") from None
     if not isinstance(parsed, dict):
