@@ -51,18 +51,8 @@ def fetch(package: str, folder: Path) -> Path:
     registry, _, name = package.partition(":")
     target = folder / name
     if not target.exists() and registry == "pypi":
-        command = [
-            "uv",
-            "pip",
-            "install",
-            "-q",
-            "--no-deps",
-            "--no-build",
-            "--target",
-            target,
-            name,
-        ]
-        subprocess.run(command, check=True)
+        install = ["uv", "pip", "install", "-q", "--no-deps", "--no-build", "--target", target]
+        subprocess.run([*install, name], check=True)
     elif not target.exists():
         packed = subprocess.check_output(["npm", "pack", "-s", name], cwd=folder, text=True)
         with tarfile.open(folder / packed.strip()) as archive:
@@ -85,13 +75,13 @@ def position(passages: list[Passage], answers: list[str]) -> float:
 def measure(folder: Path, tuning: bool, settings: IndexSettings) -> dict[str, list[float]]:
     positions = defaultdict(list)
     labelled = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    for package, questions in labelled.items():
+    for package, questions in labelled["tuning" if tuning else "held_out"].items():
         root = fetch(package, folder)
         index = Index(Workspace(root), folder / f"index-{settings.embedding}", settings)
         index.refresh()
         index.embed()
         plain = PlainSearch(root, index.files())
-        for question, answers in list(questions.items())[0 if tuning else 1 :: 2]:
+        for question, answers in questions.items():
             results = {"plain FTS5 BM25": plain.search(question), "Stilts": index.search(question)}
             if settings.embedding == "hashed":
                 results["Stilts, hashed vectors"] = index.search(question, vectors=True)
@@ -103,7 +93,9 @@ def measure(folder: Path, tuning: bool, settings: IndexSettings) -> dict[str, li
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tuning", action="store_true", help="use the half that was tuned on")
+    parser.add_argument(
+        "--tuning", action="store_true", help="use the questions that were tuned on"
+    )
     parser.add_argument("--embedding", choices=["hashed", "local"], default="hashed")
     parser.add_argument("--packages", type=Path, help="a folder that keeps them between runs")
     options = parser.parse_args()

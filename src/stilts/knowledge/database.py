@@ -12,7 +12,7 @@ from stilts.knowledge.outline.symbols import Outline
 from stilts.knowledge.passages import cut
 from stilts.knowledge.standing import standing
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever the schema, the outlines, the passages or the terms change."""
 
 FILE_SHIFT = 24
@@ -26,11 +26,12 @@ CREATE TABLE files (
 );
 CREATE TABLE links (file INTEGER PRIMARY KEY, imports, calls);
 CREATE TABLE symbols (
-    id INTEGER PRIMARY KEY, name TEXT COLLATE NOCASE, qualified, kind, start, end, signature, summary
+    id INTEGER PRIMARY KEY, name TEXT COLLATE NOCASE, qualified, kind, start, end,
+    signature, summary
 );
 CREATE INDEX symbols_by_name ON symbols (name);
 CREATE TABLE passages (
-    id INTEGER PRIMARY KEY, start, end, name, symbol, kind, signature, summary, text
+    id INTEGER PRIMARY KEY, start, end, symbol, kind, signature, summary, text
 );
 CREATE TABLE vectors (id INTEGER PRIMARY KEY, model, vector);
 CREATE VIRTUAL TABLE terms USING fts5(name, about, place, body, tokenize = ascii);
@@ -111,11 +112,8 @@ def add(db: sqlite3.Connection, path: str, known: Known, text: str, outline: Out
     )
     chunks = list(enumerate(cut(path, split_lines(text), outline), file << FILE_SHIFT))
     db.executemany(
-        "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            (i, c.start, c.end, c.name, c.symbol, c.kind, c.signature, c.summary, c.text)
-            for i, c in chunks
-        ),
+        "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        ((i, c.start, c.end, c.symbol, c.kind, c.signature, c.summary, c.text) for i, c in chunks),
     )
     db.executemany(
         "INSERT INTO terms (rowid, name, about, place, body) VALUES (?, ?, ?, ?, ?)",

@@ -14,6 +14,7 @@ describe each every everything exactly explain given happen implement implementa
 locate located logic many name named need one only out own package particular place project provide
 repo repository responsible return several show source specific support take thing up use used value
 way work
+give together
 """
 """These frame a question about code without saying what it is about, so a match is optional."""
 
@@ -31,24 +32,28 @@ ABBREVIATIONS = """
 address addr | allocate allocation alloc | application app | argument arg | asynchronous async
 attribute attr | authenticate authentication authorize auth | average avg | boolean bool
 buffer buf | button btn | calculate calc | callback cb | certificate cert | character char
-command cmd | compare cmp | configuration config conf cfg | connection conn | context ctx
-copy cp | count cnt | current cur curr | database db | decimal dec | delete del | dependency dep
+command cmd | compare cmp | configuration config conf cfg | connection conn | context ctx | copy cp
+count cnt | current cur curr | database db | decimal dec | delete del | dependency dep
 description desc | destination dest dst | development dev | dictionary dict | difference diff
 directory dir | document documentation doc | duplicate dup | element elem | environment env
 error err | evaluate eval | event evt | exception exc | execute exec | expression expr
 extension ext | filesystem fs | format fmt | function func fn | header hdr | hexadecimal hex
-identifier id | image img | increment incr | decrement decr | index idx | information info
+identifier id | image img | increment incr | decrement decr | index indices idx | information info
 initialize init | integer int | iterate iterator iter | language lang | length len | library lib
-manager mgr | maximum max | memory mem | message msg | millisecond ms msec | minimum min
+manager mgr | maximum max | memory mem | message msg | millisecond millis ms msec | minimum min
 number num | object obj | operation op | option opt | package pkg | parameter param
 password passwd pwd | pointer ptr | position pos | previous prev | process proc | property prop
 random rand | receive recv | reference ref | regex regexp | repository repo | request req
 response resp res | second sec | separator sep | sequence seq | socket sock | source src
 specification spec | statistics stats | statement stmt | string str | synchronous sync
 temporary temp tmp | text txt | transaction txn tx | utility util | value val | variable var
-concatenate concat cat | child children | index indices | write written wrote | send sent | build built | make made
+concatenate concat cat | child children | write written wrote | send sent | build built | make made
 find found | keep kept | choose chosen | throw thrown | freeze frozen | hide hidden | run ran
-one 1 | two 2 | three 3 | four 4 | five 5 | ten 10
+absolute abs | relative rel | column col | microsecond usec | signature sig | system sys
+version ver | algorithm alg algo | calendar cal | class cls | expire expiry expiration exp
+float flt | generate gen | hour hr | month mon | namespace ns | normalize norm | percent pct
+quantity qty | reverse rev | subscription sub | table tbl | timestamp ts | token tok | one 1 | two 2
+three 3 | four 4 | five 5 | ten 10
 """
 """Groups of spellings of one word, divided by bars and line ends."""
 
@@ -68,9 +73,10 @@ start begin launch open spawn | run execute invoke call | finish end complete do
 stop halt terminate abort cancel kill quit exit giveup | close shutdown disconnect release dispose
 wait sleep delay pause block | resume continue | retry attempt try repeat | skip ignore omit exclude
 send emit transmit dispatch publish post write | receive accept read consume | listen subscribe
-raise throw | error exception failure fail fault | catch handle | warn warning alert
-allow permit | enable activate turnon | deny refuse reject forbid disallow | disable off turnoff | undo revert rollback restore
-expire stale outdated old obsolete | timeout deadline timelimit howlong | duration interval period time howlong
+raise throw | error exception failure fail fault | catch handle | warn warning alert | allow permit
+enable activate turnon | deny refuse reject forbid disallow | disable off turnoff
+undo revert rollback restore | expire stale outdated old obsolete
+timeout deadline timelimit howlong | duration interval period time howlong
 interval frequency howoften | lifetime ttl age expire | free release | pattern regex
 limit maximum cap bound threshold atmost restrict | maximum largest biggest longest highest upper
 minimum smallest shortest lowest atleast | size length big large long | count number total howmany
@@ -87,6 +93,23 @@ compress zip gzip deflate | decompress unzip inflate | encrypt cipher | secure t
 uppercase upper capital | lowercase lower | normalize canonical clean | type kind | status state
 chunk batch piece block fragment | speed rate | readable human pretty | immutable freeze readonly
 missing absent undefined | exist present contain | initialize setup prepare | width column
+ensure makesure guarantee enforce | remove takeout leaveout exclude hide | filter keep select
+download fetch pull | upload post send | suggest propose recommend hint
+restart reload rerun reopen | repeat duplicate unique deduplicate | group bucket cluster batch
+flatten unnest | pad fill align | wrap fold | indent indentation | round precision
+clamp clip bound | shuffle scramble random | background daemon detach thread
+child subprocess fork spawn | program executable command process | watch monitor observe poll
+measure size length compute | describe explain summarize represent | idle inactive unused
+current now | date time timestamp datetime | timezone tz utc zone | markup html tag
+link hyperlink anchor href | title heading header caption | word token
+line newline linebreak eol crlf | mac macos darwin osx | windows win win32 nt | unix posix linux
+terminal console tty screen | cli commandline argv | traceback stacktrace backtrace
+encoding charset codec | mime mimetype contenttype | byte octet binary
+number numeric digit integer | permission mode access privilege | expire outofdate
+priority severity level | prefix startwith | suffix endwith | limit capacity hold
+grow expand enlarge resize extend | mark flag tag | choice option alternative
+placeholder dummy stub | throttle ratelimit howoften | metric statistics | recursive nested deep
+shallow toplevel | parent ancestor | base root | similar close fuzzy
 """
 """Groups of words that often stand for each other in code and in questions about it.
 

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import PurePosixPath
 
 from stilts.core.messages import Frozen
-from stilts.knowledge.outline.symbols import Definition, Outline, first_sentence, label
-from stilts.knowledge.ranking import Terms
+from stilts.knowledge.outline.symbols import (
+    CONSTRUCTORS,
+    Definition,
+    Outline,
+    first_sentence,
+    label,
+)
+from stilts.knowledge.ranking import Chunk, Terms
 from stilts.knowledge.words import parts, searchable, segments, words
 
 MAX_LINES = 40
@@ -17,7 +22,6 @@ MAX_CHARS = 1_800
 _LEAVES = ("constant", "key")
 _CONTAINERS = ("class", "section", "heading")
 _PACKAGE_FILES = ("__init__", "index", "mod", "lib", "main")
-_CONSTRUCTORS = ("__init__", "constructor", "initialize", "new")
 _WORD = re.compile(r"\w")
 
 
@@ -35,21 +39,6 @@ class Passage(Frozen):
     """Comparable only within one search."""
     coverage: float = 0
     """The share of the question's content words that it matches, weighted by their rarity."""
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """A passage as it is stored."""
-
-    start: int
-    end: int
-    text: str
-    name: str
-    symbol: str
-    kind: str
-    signature: str
-    summary: str
-    terms: Terms
 
 
 def cut(path: str, lines: list[str], outline: Outline) -> Iterator[Chunk]:
@@ -95,13 +84,13 @@ class _File:
             name, symbol, scope, kind = owner.name, owner.qualified, owner.scope, owner.public_kind
             signature, summary = label(owner.signature), first_sentence(owner.doc)
             about = f"{signature} {summary}" if start <= owner.start else ""
-            if name in _CONSTRUCTORS and owner.parent:
+            if name in CONSTRUCTORS and owner.parent:
                 name = owner.parent.name
         elif start <= self._opening:
             name, kind, summary, about = self._name, "module", self._summary, self._summary
         place = self._place + searchable(scope)
         terms = Terms(self._name_terms(name), searchable(about), place, searchable(text))
-        return Chunk(start, end, text, name, symbol, kind, signature, summary, terms)
+        return Chunk(start, end, text, symbol, kind, signature, summary, terms)
 
     def _name_terms(self, name: str) -> str:
         hidden = (

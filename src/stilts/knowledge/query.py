@@ -59,7 +59,6 @@ class Query:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self._frequency = cache(vocabulary.frequency)
-        self.text = text
         spoken = [part for word in words(text) for part in parts(word)]
         content = list({stem(p): p for p in spoken if not is_stop_word(p)}.values())[:MAX_CONCEPTS]
         optional = {word for word in content if stem(word) in _optional_terms()}
@@ -70,25 +69,36 @@ class Query:
         self.kinds = {k for k, names in lexicon.KIND_WORDS.items() if {*names.split()} & {*spoken}}
         forms = sorted((f.belief, t) for c in self.concepts for t, f in c.forms.items())
         self.terms = {term: belief for belief, term in forms}
-        self.pairs = list(pairwise(stem(word) for word in content))
+        self._required = [concept for concept in self.concepts if not concept.optional]
+        self._positions = {
+            term: position
+            for position, concept in enumerate(self._required)
+            for term, form in concept.forms.items()
+            if form.belief >= _SYNONYM
+        }
 
     @property
     def unknown_words(self) -> list[str]:
-        return [c.word for c in self.concepts if not c.forms and not c.optional]
+        return [concept.word for concept in self._required if not concept.forms]
 
     def frequency(self, term: str) -> int:
         return self._frequency(term)
 
     def coverage(self, present: Iterable[str]) -> float:
         """The share of the question, weighted by rarity, that some terms account for."""
-        terms = set(present)
+        terms = self.terms.keys() & present
         found = total = 0.0
-        for concept in self.concepts:
-            if not concept.optional:
-                belief = max((concept.forms[t].belief for t in terms & {*concept.forms}), default=0)
-                found += concept.weight * math.sqrt(belief)
-                total += concept.weight
+        for concept in self._required:
+            belief = max((concept.forms[t].belief for t in terms if t in concept.forms), default=0)
+            found += concept.weight * math.sqrt(belief)
+            total += concept.weight
         return found / total if total else 0.0
+
+    def adjacency(self, sequence: Iterable[str]) -> float:
+        """The share of the question's neighbouring words that are neighbours here too."""
+        positions = (self._positions.get(term, -2) for term in sequence)
+        pairs = {min(pair) for pair in pairwise(positions) if abs(pair[0] - pair[1]) == 1}
+        return len(pairs) / max(len(self._required) - 1, 1)
 
     def _concept(self, word: str, joined: Mapping[str, float], optional: bool) -> Concept:
         term = stem(word)

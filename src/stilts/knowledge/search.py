@@ -8,12 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from stilts.knowledge.database import FILE_SHIFT, quoted
 from stilts.knowledge.passages import Passage
 from stilts.knowledge.query import Query
-from stilts.knowledge.ranking import P, Terms, score
+from stilts.knowledge.ranking import Chunk, Terms, score
 
 _CANDIDATES = 120
 _POSTINGS = 25_000
 """The most matches that one FTS5 query is made to rank. The commonest terms are left out first."""
 _COMPLETIONS = 30
+_REPEAT = 0.7
+"""What each further passage of one definition keeps of its score."""
 
 WITHIN = """
 (:paths = '[]' OR EXISTS (
@@ -27,12 +29,12 @@ WHERE terms MATCH :match AND {WITHIN}
 ORDER BY bm25(terms, 6, 3, 1.5, 1) * files.standing LIMIT :limit
 """
 _FETCH = f"""
-SELECT p.id, p.name, files.standing, terms.name, about, place, body,
-    files.path, start, end, text, symbol, kind, signature, summary
+SELECT p.id, files.path, files.standing, start, end, text, symbol, kind, signature, summary,
+    name, about, place, body
 FROM json_each(?) CROSS JOIN passages p ON p.id = value CROSS JOIN terms ON terms.rowid = p.id
     CROSS JOIN files ON files.id = p.id >> {FILE_SHIFT}
 """
-_FIELDS = ("path", "start", "end", "text", "symbol", "kind", "signature", "summary")
+_FIELDS = ("start", "end", "text", "symbol", "kind", "signature", "summary")
 
 
 class Vocabulary:
@@ -63,11 +65,10 @@ def search(
     query = Query(text, Vocabulary(db))
     ids = {*similar, *_candidates(db, query, max(_CANDIDATES, 2 * limit), paths)}
     found = {}
-    for row in db.execute(_FETCH, (json.dumps(sorted(ids)),)):
-        passage_id, name, standing = row[:3]
-        fields = dict(zip(_FIELDS, row[7:], strict=True))
-        value, coverage = score(query, Terms(*row[3:7]), name, fields["kind"], fields["text"])
-        found[passage_id] = (value, standing, coverage, fields)
+    for passage_id, path, standing, *row in db.execute(_FETCH, (json.dumps(sorted(ids)),)):
+        fields = dict(zip(_FIELDS, row, strict=False))
+        value, coverage = score(query, Chunk(**fields, terms=Terms(*row[len(_FIELDS) :])))
+        found[passage_id] = (value, standing, coverage, {"path": path, **fields})
     best = max((value for value, *_ in found.values()), default=0) or 1
     passages = [
         Passage(**fields, coverage=coverage, score=(value + best * similar.get(i, 0)) * standing)
@@ -110,7 +111,7 @@ def _varied(passages: list[Passage]) -> list[Passage]:
         if not any(_holds(better, passage) for better in kept):
             repeats = pieces[passage.path, passage.symbol]
             pieces[passage.path, passage.symbol] += 1
-            kept.append(passage.model_copy(update={"score": passage.score * P["again"] ** repeats}))
+            kept.append(passage.model_copy(update={"score": passage.score * _REPEAT**repeats}))
     return sorted(kept, key=lambda p: -p.score)
 
 

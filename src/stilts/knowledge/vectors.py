@@ -64,7 +64,8 @@ class Vectors:
 
         wanted = self._embed([query])[0].astype(np.float32)
         cursor = db.execute(
-            f"SELECT vectors.id, vector FROM vectors JOIN files ON files.id = vectors.id >> {FILE_SHIFT} "
+            "SELECT vectors.id, vector FROM vectors "
+            f"JOIN files ON files.id = vectors.id >> {FILE_SHIFT} "
             f"WHERE model = :model AND length(vector) = :size AND {WITHIN}",
             {"model": self._model, "size": len(wanted), "paths": json.dumps(list(paths))},
         )

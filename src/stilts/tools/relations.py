@@ -1,7 +1,7 @@
 """Tools that follow definitions, calls and imports."""
 
+import posixpath
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import Field
@@ -92,11 +92,16 @@ def impact_map(context: ToolContext, target: Target) -> ToolResult:
     return ToolResult(text, Impact(steps=steps, tests=tests))
 
 
-def _importing(index: Index, path: str) -> dict[str, int]:
-    importers = defaultdict(list)
+def _importers(index: Index) -> defaultdict[str, set[str]]:
+    importers = defaultdict(set)
     for importer, imported in index.import_graph().items():
-        for name in imported:
-            importers[name].append(importer)
+        for path in imported:
+            importers[path].add(importer)
+    return importers
+
+
+def _importing(index: Index, path: str) -> dict[str, int]:
+    importers = _importers(index)
     steps: dict[str, int] = {}
     reached = {path}
     for step in range(1, _DEPTH + 1):
@@ -105,24 +110,39 @@ def _importing(index: Index, path: str) -> dict[str, int]:
     return steps
 
 
-def _using(index: Index, definitions: Iterable[Symbol]) -> dict[str, int]:
+def _using(index: Index, definitions: list[Symbol]) -> dict[str, int]:
     """The files that mention a name, then those that call its callers."""
-    names = {definition.name for definition in definitions}
-    steps = {path: 1 for name in sorted(names) for path in index.mentions(name)}
-    followed: set[str] = set()
+    importers = _importers(index)
+    steps = dict.fromkeys(index.mentions(definitions[0].name), 1)
+    followed: list[Symbol] = []
+    reached = definitions
     for step in range(1, _DEPTH + 1):
-        followed |= names
-        calls = [call for name in sorted(names)[:_MAX_FOLLOWED] for call in index.callers(name)]
+        followed += reached
+        # Other things share a name such as `add`, so a call counts only where it can see this one.
+        calls = [
+            call
+            for symbol in reached[:_MAX_FOLLOWED]
+            for call in index.callers(_called_as(symbol))
+            if call.path in importers[symbol.path] or _share_scope(call.path, symbol.path)
+        ]
         for call in calls:
             steps.setdefault(call.path, step)
-        names = {_called_as(call.caller) for call in calls if call.caller} - followed
+        callers = dict.fromkeys(call.caller for call in calls if call.caller)
+        reached = [caller for caller in callers if caller not in followed]
     return steps
+
+
+def _share_scope(first: str, second: str) -> bool:
+    """Python and JavaScript need an import. In most other languages, one folder is one scope."""
+    if first.endswith((".py", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx")):
+        return first == second
+    return posixpath.dirname(first) == posixpath.dirname(second)
 
 
 def _called_as(symbol: Symbol) -> str:
     """A constructor is called by the name of its class."""
-    is_constructor = symbol.kind == "method" and symbol.name in ("__init__", "constructor")
-    return symbol.qualified.split(".")[-2 if is_constructor and "." in symbol.qualified else -1]
+    owner = symbol.qualified.rpartition(".")[0].rpartition(".")[2]
+    return owner if owner and symbol.name in ("__init__", "constructor") else symbol.name
 
 
 def _file(context: ToolContext, target: str) -> str | None:

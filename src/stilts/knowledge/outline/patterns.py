@@ -23,6 +23,7 @@ _ECMASCRIPT = f"""
 (function_declaration name: (_) @name) @function
 (generator_function_declaration name: (_) @name) @function
 (class_declaration name: (_) @name) @class
+(assignment_expression right: (class name: (_) @name)) @class
 (method_definition name: (_) @name) @method
 (variable_declarator name: (identifier) @name value: {_LAMBDA}) @function
 (variable_declarator name: (identifier) @name value: (class)) @class

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from stilts.core.messages import Frozen
 
+CONSTRUCTORS = ("__init__", "constructor", "initialize", "new")
+
 _LONGEST_LABEL = 240
 _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<=[.!?])\s|(?<=。)|\n\s*\n|\n\s*[@:]\w")
 _COMMENT_MARKS = re.compile(r"^[ \t]*(/\*+!?|\*+/?|//[/!]?|#+:?|--+|;+)|\*+/[ \t]*$", re.M)
@@ -80,7 +82,8 @@ def label(text: str) -> str:
 
 
 def first_sentence(doc: str) -> str:
-    return label(_SENTENCE_END.split(_RULE.sub("", doc[:1000]).strip(), maxsplit=1)[0])
+    prose = _RULE.sub("", doc[:1000]).lstrip("\\ \t\n")
+    return "" if prose.startswith("@") else label(_SENTENCE_END.split(prose, maxsplit=1)[0])
 
 
 def uncomment(lines: Iterable[str]) -> str:

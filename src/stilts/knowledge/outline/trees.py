@@ -162,9 +162,8 @@ def _opening_comment(root: Node) -> str:
 def _imported(captures: Captures) -> list[str]:
     module = _text(captures["import"][0]).strip('"<>`')
     if "member" in captures:
-        return [
-            f"{module.removesuffix('.') if not module.strip('.') else module}.{_text(captures['member'][0])}"
-        ]
+        package = module if module.endswith(".") else f"{module}."
+        return [package + _text(captures["member"][0])]
     prefix, brace, members = module.partition("{")
     if brace:
         return [prefix + member for member in re.findall(r"[\w:]+", members)]
