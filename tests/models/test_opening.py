@@ -2,7 +2,8 @@ import pytest
 
 from stilts.core.errors import ModelError, UsageError
 from stilts.core.events import Notice
-from stilts.models.opening import open_first_model, open_model, server_endpoint
+from stilts.models.addresses import server_endpoint
+from stilts.models.opening import open_first_model, open_model
 from stilts.models.reference import ServerReference
 from stilts.models.settings import Sampling
 from stilts.runtime.defaults import FALLBACK_REPO, first_repo
@@ -111,6 +112,13 @@ def test_addresses_are_taken_as_people_type_them(kind, typed, url):
 def test_a_bad_address_is_a_usage_error(typed):
     with pytest.raises(UsageError, match="such as"):
         server_endpoint(ServerReference("openai", "m"), typed)
+
+
+@pytest.mark.parametrize("typed", ["http://me:secret@box", "box/v1?key=secret"])
+def test_a_secret_in_an_address_is_refused_and_not_repeated(typed):
+    with pytest.raises(UsageError, match="STILTS_API_KEY") as caught:
+        server_endpoint(ServerReference("openai", "m"), typed)
+    assert "secret" not in str(caught.value)
 
 
 def test_openais_key_is_for_openai_alone(monkeypatch):

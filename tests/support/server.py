@@ -43,6 +43,7 @@ class Plain:
 class Received:
     method: str
     path: str
+    query: str
     headers: dict
     body: dict | None = field(repr=False)
 
@@ -164,7 +165,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         body = json.loads(data) if data else None
-        reply = self.server.mock.answer(Received(self.command, self.path, dict(self.headers), body))
+        path, _, query = self.path.partition("?")
+        request = Received(self.command, path, query, dict(self.headers), body)
+        reply = self.server.mock.answer(request)
         self.close_connection = True
         try:
             self._plain(reply) if isinstance(reply, Plain) else self._stream(reply)

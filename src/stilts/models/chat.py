@@ -14,6 +14,8 @@ from stilts.models.connection import Json
 from stilts.models.dialects.reader import Reader
 from stilts.models.settings import Sampling
 
+_NOT_A_COMPLETION = "The server's reply is not a chat completion. Check the URL."
+
 
 def chat_body(
     served_name: str,
@@ -99,6 +101,7 @@ class Completion:
         self._heard = ""
         self._calls: list[_NativeCall] = []
         self._call_at: dict[int, _NativeCall] = {}
+        self._fields: set[str] = set()
         self._finish = ""
         self._usage = Usage()
         self._odds: list[dict[str, float]] = []
@@ -109,13 +112,13 @@ class Completion:
                 try:
                     deltas = self._take(chunk)
                 except (AttributeError, LookupError, TypeError):
-                    raise ModelError(
-                        "The server's reply is not a chat completion. Check the URL."
-                    ) from None
+                    raise ModelError(_NOT_A_COMPLETION) from None
                 for delta in deltas:
                     yield delta
                 if self._reader.ran_on:
                     break
+        if self._fields and not self._fields & {"choices", "prompt_progress", "done"}:
+            raise ModelError(_NOT_A_COMPLETION)
         if not (self._finish or self._reader.ran_on):
             raise ServerLostError("The server closed the connection before the reply ended.")
         if self._finish in ("error", "abort"):
@@ -129,6 +132,7 @@ class Completion:
 
     def _take(self, chunk: Json) -> list[Delta]:
         deltas: list[Delta] = []
+        self._fields.update(chunk)
         if chunk.get("done"):
             self._finish = self._finish or "stop"
         if progress := chunk.get("prompt_progress"):

@@ -16,7 +16,7 @@ import httpcore
 
 from stilts.core.errors import ContextOverflowError, ModelError, ServerLostError
 from stilts.core.model import Endpoint, Lease
-from stilts.models.addresses import proxy_for, server_url
+from stilts.models.addresses import proxy_for
 
 Json = dict[str, Any]
 Route = Callable[[str], str]
@@ -42,8 +42,8 @@ class RefusedError(ModelError):
 
     def __init__(self, url: str, status: int, reason: str) -> None:
         advice = {
-            401: " Check the API key.",
-            403: " Check the API key.",
+            401: " Check the API key in STILTS_API_KEY.",
+            403: " Check the API key in STILTS_API_KEY.",
             404: " Check the model's name and the URL.",
         }
         super().__init__(f"{url} answered {status}: {reason}.{advice.get(status, '')}")
@@ -93,7 +93,7 @@ class Connection:
         self, route: Route, body: Json | None
     ) -> AsyncIterator[tuple[str, httpcore.Response]]:
         async with self._lease() as endpoint:
-            url = route(server_url(endpoint.url))
+            url = route(endpoint.url)
             proxy = None if endpoint.socket else proxy_for(url)
             try:
                 async with (
@@ -145,10 +145,8 @@ def _headers(endpoint: Endpoint) -> dict[bytes | str, bytes | str]:
         "Accept-Encoding": "identity",
         "User-Agent": "stilts",
     }
-    if key := endpoint.api_key.strip():
-        if not (key.isascii() and key.isprintable()):
-            raise ModelError("The API key holds a character that no key has. Copy it again.")
-        headers["Authorization"] = f"Bearer {key}"
+    if endpoint.api_key:
+        headers["Authorization"] = f"Bearer {endpoint.api_key}"
     return headers
 
 

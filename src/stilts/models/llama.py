@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Self
+from urllib.parse import urlencode
 
 from stilts.core.errors import ModelError
 from stilts.core.messages import Message
@@ -83,7 +84,8 @@ class LlamaModel:
     ) -> Self:
         connection = Connection(lease)
         try:
-            props = await connection.fetch(_route("/props"))
+            # A server that routes between several models describes only the one that is named.
+            props = await connection.fetch(_route(f"/props?{urlencode({'model': served_name})}"))
         except RefusedError as error:
             if error.status != 404:
                 raise
@@ -185,7 +187,7 @@ class LlamaModel:
 
 
 def _route(path: str) -> Route:
-    return lambda url: url.removesuffix("/v1") + path
+    return lambda url: url + path
 
 
 def _gbnf_literal(text: str) -> str:

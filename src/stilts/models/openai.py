@@ -163,12 +163,13 @@ async def _listed_window(connection: Connection, served_name: str) -> int | None
         raise
     except (ModelError, TimeoutError):
         return None
-    for entry in listing.get("data") or ():
+    entries = listing.get("data")
+    for entry in entries if isinstance(entries, list) else ():
         match entry:
             case (
                 {"id": name, "max_model_len": int(window)}
                 | {"id": name, "meta": {"n_ctx": int(window)}}
                 | {"id": name, "context_length": int(window)}
-            ) if name == served_name:
+            ) if name == served_name and window > 0:
                 return window
     return None

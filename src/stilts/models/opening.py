@@ -1,13 +1,12 @@
 """Turns a reference into a model that is ready for requests."""
 
-import os
 from contextlib import nullcontext
 from pathlib import Path
-from urllib.parse import SplitResult, urlsplit
 
-from stilts.core.errors import ModelError, UsageError
+from stilts.core.errors import ModelError
 from stilts.core.events import Emit
-from stilts.core.model import Endpoint, Model
+from stilts.core.model import Model
+from stilts.models.addresses import server_endpoint
 from stilts.models.llama import LlamaModel
 from stilts.models.openai import OpenAIModel
 from stilts.models.reference import (
@@ -21,9 +20,6 @@ from stilts.models.settings import Sampling
 from stilts.runtime.defaults import pull_first_model
 from stilts.runtime.library import Library
 from stilts.runtime.settings import RuntimeSettings
-
-_LLAMA_URL = "http://127.0.0.1:8080"
-_OPENAI_HOST = "api.openai.com"
 
 
 async def open_model(
@@ -81,40 +77,3 @@ async def open_first_model(
         emit=emit,
     )
     return model, lasting
-
-
-def server_endpoint(server: ServerReference, url: str) -> Endpoint:
-    """The root of a llama-server, or the API base of an OpenAI-compatible one, with its key."""
-    if server.kind == "openai" and not url:
-        raise UsageError("An openai: model needs --url, such as --url http://127.0.0.1:1234/v1.")
-    address = _parse_url(url or _LLAMA_URL)
-    path = address.path.rstrip("/").removesuffix("/chat/completions")
-    path = path.removesuffix("/v1") if server.kind == "llama" else path or "/v1"
-    key = os.environ.get("STILTS_API_KEY", "").strip()
-    if not key and (address.scheme, address.hostname) == ("https", _OPENAI_HOST):
-        key = os.environ.get("OPENAI_API_KEY", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError("The API key holds a character that cannot be sent. Copy it again.")
-    return Endpoint(f"{address.scheme}://{address.netloc}{path}", key)
-
-
-def _parse_url(text: str) -> SplitResult:
-    text = text.strip()
-    try:
-        address = urlsplit(text if "://" in text else f"//{text}")
-        if not address.scheme:
-            address = address._replace(scheme=_likely_scheme(address))
-        if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
-            raise ValueError("not an HTTP address")
-        if " " in text or not text.isprintable() or address.query:
-            raise ValueError("more than an address")
-    except ValueError as error:
-        raise UsageError(f"{text!r} is not a server's address, such as {_LLAMA_URL}.") from error
-    return address
-
-
-def _likely_scheme(address: SplitResult) -> str:
-    """A domain name on its own is a hosted service, whose key must not travel in the clear."""
-    name, _, ending = (address.hostname or "").rpartition(".")
-    hosted = name and ending.isalpha() and ending not in ("local", "lan", "internal", "localhost")
-    return "https" if address.port == 443 or (hosted and not address.port) else "http"

@@ -79,9 +79,15 @@ def _body(cursor: Cursor, opener: str, drafts: list[Draft]) -> Parse[None]:
         yield from syntax.function_block(cursor, drafts)
         yield from _close(cursor, "</tool_call>")
         return
+    yield from cursor.space()
+    if fenced := (yield from cursor.take("```")):
+        yield from cursor.run(_LANGUAGE)
     yield from syntax.calls(cursor, drafts)
     while CLOSERS[opener] and (yield from _another(cursor)):
         yield from syntax.calls(cursor, drafts)
+    if fenced:
+        yield from cursor.space()
+        yield from cursor.take("```")
     yield from _close(cursor, CLOSERS[opener], "</tool_call>", "</tool>")
 
 

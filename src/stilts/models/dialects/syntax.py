@@ -141,13 +141,16 @@ def _parameter_value(cursor: Cursor) -> Parse[str]:
                 break
         elif not gap and end != "</function>":
             cursor.unread(end)
-            return "".join(parts).removeprefix("\n")
+            parts.append("\n")
+            break
         elif (yield from _at_call_or_end(cursor, "</tool_call>", "<function=")):
             cursor.unread(end + gap)
             break
         cursor.unread(gap)
         parts.append(end)
-    return "".join(parts).removeprefix("\n").removesuffix("\n")
+    text = "".join(parts)
+    newline = "\r\n" if text.startswith("\r\n") else "\n"
+    return text.removeprefix(newline).removesuffix(newline)
 
 
 def _at_call_or_end(cursor: Cursor, *tags: str) -> Parse[bool]:
