@@ -16,8 +16,10 @@ def live_model(tmp_path_factory):
 
 
 @pytest.fixture
-def live_home(home, live_model):
+def live_home(home, live_model, monkeypatch):
     """This test's own Stilts home, with `live_model` installed in it."""
+    # Threads wait for each other at every step, so on a busy machine one is many times faster.
+    monkeypatch.setenv("STILTS_RUNTIME_THREADS", "1")
     folder = home / "models" / live_model.repo / live_model.quant
     folder.mkdir(parents=True)
     (folder / live_model.path.name).hardlink_to(live_model.path)

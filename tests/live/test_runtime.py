@@ -20,7 +20,7 @@ async def model(live_home, live_model):
         url="",
         home=live_home,
         context_window=16384,
-        runtime=RuntimeSettings(),
+        runtime=RuntimeSettings(threads=1),
         sampling=Sampling(),
         emit=ignore,
     )
