@@ -145,7 +145,8 @@ def _from_environment() -> Layer:
     for key, field in fields().items():
         if text := os.environ.get(variable := variable_for(key)):
             is_list = get_origin(field.annotation) in (tuple, list, frozenset)
-            layer[key] = ([item.strip() for item in text.split(",")] if is_list else text, variable)
+            items = [item.strip() for item in text.split(",") if item.strip()]
+            layer[key] = (items if is_list else text, variable)
     return layer
 
 

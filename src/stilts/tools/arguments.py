@@ -67,8 +67,12 @@ def _coerce(value: Any, schema: Schema) -> Any:
             value = json.loads(value, strict=False)
         except (ValueError, RecursionError):
             return value
-    if kind == "string" and isinstance(value, int | float):
-        return json.dumps(value)
+    if kind == "string" and isinstance(value, int | float | dict):
+        # An object where text belongs is the content of a JSON file. A list could be lines.
+        return json.dumps(value, ensure_ascii=False, indent=2)
+    if "enum" in schema and isinstance(value, str):
+        wanted = value.strip().lower()
+        return next((each for each in schema["enum"] if str(each).lower() == wanted), value)
     if kind == "array":
         items = value if isinstance(value, list) else [value]
         return [_coerce(item, schema.get("items", {})) for item in items]
@@ -82,4 +86,5 @@ def _coerce(value: Any, schema: Schema) -> Any:
 
 
 def _is_blank(value: Any, schema: Schema) -> bool:
-    return value is None or (value == "" and schema.get("type") != "string")
+    is_text = schema.get("type") == "string"
+    return value is None or (not is_text and value in ("", "null", "None"))

@@ -17,7 +17,7 @@ from stilts.tools.context import ToolContext
 from stilts.tools.tool import Tool
 
 _ALWAYS_LISTED = 6
-_SHARE_OF_WINDOW = 0.06
+_SHARE_OF_WINDOW = 0.04
 _MOST_FOUND = 3
 
 

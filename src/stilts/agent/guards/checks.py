@@ -13,7 +13,7 @@ _PASSING = re.compile(
 )
 _NOT_ASSERTED = re.compile(
     r"\b(?:if|whether|when|once|until|unless|should|would|will|must|may|not|no|none|cannot|sure"
-    r"|ensures?|says|to \w+(?: that)?(?: all)?(?: the)?\s*$)\b|n['\u2019]t\b",
+    r"|ensures?|says)\b|n['\u2019]t\b|\bto [a-z]+(?: that)?(?: all)?(?: the)? $",
     re.IGNORECASE,
 )
 _ONLY_LOOKS = re.compile(r"\s*(?:cat|ls|find|grep|rg|head|tail|sed|wc|echo|pwd|git)\b[^;&\n]*")

@@ -17,7 +17,7 @@ _MOST_FILES = 3
 _MOST_WORDS = 500
 _LINES_BEFORE = 10
 _QUOTED = re.compile(r"""(?<!\w)(["'`])(?P<path>[^\n]{1,200}?)\1(?:, line (?P<line>\d{1,9}))?""")
-_BARE = re.compile(r"(?P<path>[\w./\\~+-]*\w)(?::(?P<line>\d{1,9}))?")
+_BARE = re.compile(r"(?<![\w./\\~+-])(?P<path>[\w./\\~+-]*\w)(?::(?P<line>\d{1,9}))?")
 _READERS = {
     **dict.fromkeys((".pdf", ".docx"), "document_ingest"),
     **dict.fromkeys((".csv", ".tsv", ".xlsx"), "describe_table"),
