@@ -106,7 +106,7 @@ class Run:
     async def call(self, name: str, /, **arguments: Any) -> Outcome:
         """Call a tool for a playbook, under the same policy as the model's own calls."""
         call = ToolCall(name=name, arguments=arguments)
-        self.emit(ToolCallDetected(tool_calls=wire_calls(call)))
+        self.executor.context.emit(ToolCallDetected(tool_calls=wire_calls(call)))
         return await self.executor.call(call)
 
     async def generate(

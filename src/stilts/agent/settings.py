@@ -18,6 +18,15 @@ Aid = Literal[
     "named-files",
     "evidence",
     "catalog",
+    "keywords",
+    "grounding",
+    "second-route",
+    "follow-ups",
+    "value-hints",
+    "lead-in",
+    "verify",
+    "coverage",
+    "mutations",
 ]
 
 
@@ -33,6 +42,9 @@ class AgentSettings(Settings):
     )
     max_nudges: int = Field(
         default=3, ge=0, description="Unusable replies in a row that are sent back to the model."
+    )
+    repair_seconds: float = Field(
+        default=90, gt=0, description="How long a guided repair goes on trying candidates."
     )
     without: tuple[Aid, ...] = Field(
         default=(), description="Aids to turn off, to measure what they are worth."

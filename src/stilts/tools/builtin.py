@@ -1,6 +1,15 @@
 """The tools that come with Stilts."""
 
-from stilts.tools import code, commands, editing, reading, relations
+from stilts.tools import (
+    calculating,
+    code,
+    commands,
+    documents,
+    editing,
+    reading,
+    relations,
+    tables,
+)
 
 TOOLS = (
     reading.read_file,
@@ -16,6 +25,11 @@ TOOLS = (
     commands.verify,
     commands.run_python,
     code.search_index,
+    documents.document_ingest,
+    tables.describe_table,
+    tables.query_table,
+    calculating.calculate,
+    calculating.get_datetime,
     code.semantic_code_search,
     code.codebase_map,
     relations.symbol_context,

@@ -1,0 +1,186 @@
+"""Arithmetic, and questions about every row of a data file. The model never does a sum."""
+
+import re
+from collections.abc import Sequence
+
+from stilts.agent.narrow import Question, write
+from stilts.agent.playbooks.steps import grounding, literals
+from stilts.agent.playbooks.steps.task import Task
+from stilts.agent.run import Answer, Run
+from stilts.knowledge.tables.loading import is_table
+from stilts.knowledge.tables.table import Column, Rows, Table
+from stilts.knowledge.terms import match, rank, terms
+
+_EXPRESSION = Question(
+    "Write the calculation as one Python expression. Do not work it out.",
+    [
+        ("Take 18 away from 640, then halve it", "Expression: (640 - 18) / 2"),
+        ("what's 12 percent of 3,150?", "Expression: 3150 * 12 / 100"),
+        ("7 boxes of 24 pens, shared by 6 people. How many each?", "Expression: 7 * 24 / 6"),
+        ("square root of 2025", "Expression: sqrt(2025)"),
+    ],
+    opening="Expression:",
+)
+_SHOP = "Table data(shop text, day date, item text, sold number)\n"
+_QUERY = Question(
+    "Write one SQLite query that answers the question.",
+    [
+        (
+            f"{_SHOP}Use: item = 'tea'\nQuestion: On how many days did we sell under 5 teas?",
+            "SELECT COUNT(*) FROM data WHERE item = 'tea' AND sold < 5;",
+        ),
+        (
+            f"{_SHOP}Question: Which shop did best overall?",
+            "SELECT shop, SUM(sold) FROM data GROUP BY shop ORDER BY SUM(sold) DESC LIMIT 1;",
+        ),
+        (
+            f"{_SHOP}Use: shop = 'Pier'\nQuestion: how much did the Pier sell altogether",
+            "SELECT SUM(sold) FROM data WHERE shop = 'Pier';",
+        ),
+    ],
+    opening="SELECT",
+)
+_WRITTEN_SUM = re.compile(r"[-(\d][\d\s.,()]*(?:(?:\*\*|[-+*/^\u00d7÷]|% of)[\d\s.,()-]+)+")
+_TEMPERATURES = (0, 0.6, 0.9)
+_MOST_TABLES = 6
+_MOST_COLUMNS = 30
+_FEWEST_RECORDS = 5
+_ENOUGH_COVERAGE = 0.3
+_SHOWN_ROWS = 20
+
+
+def written_sum(text: str) -> str | None:
+    """Arithmetic in symbols, if it holds every number of the request."""
+    found = max((m[0].strip(" .,") for m in _WRITTEN_SUM.finditer(text)), key=len, default="")
+    is_date = re.fullmatch(r"\d+([-/])\d+\1\d+", found)
+    whole = len(literals.numbers(found)) == len(literals.numbers(text)) > 1
+    return found if whole and not is_date else None
+
+
+async def calculate(run: Run, task: Task) -> Answer | None:
+    given = set(literals.numbers(task.text))
+    if not given:
+        return None
+    expression = written_sum(task.text)
+    for temperature in (None, *_TEMPERATURES) if expression else _TEMPERATURES:
+        if temperature is not None:
+            question = _EXPRESSION.about(task.text)
+            expression = await write(
+                run, question, max_tokens=60, stop=("\n", "="), temperature=temperature
+            )
+        if expression and given <= set(literals.numbers(expression)):
+            outcome = await run.call("calculate", expression=expression.strip())
+            if outcome.ok:
+                return Answer(outcome.result.text)
+    return None
+
+
+async def query(run: Run, task: Task) -> Answer | None:
+    table = await _choose_table(run, task)
+    if not isinstance(table, Table):
+        return table
+    question = re.sub(re.escape(table.path.rpartition("/")[2]), "the table", task.text, flags=re.I)
+    filters = _filters(question, table) if run.settings.uses("value-hints") else {}
+    asked = _QUERY.about(_posed(question, table, filters))
+    problem = "the model wrote no query"
+    for temperature in _TEMPERATURES:
+        rest = await write(run, asked, max_tokens=120, stop=(";", "\n\n"), temperature=temperature)
+        sql = " ".join(f"SELECT {rest}".split())
+        if rest and not (problem := _mismatch(sql, question, filters)):
+            outcome = await run.call("query_table", path=table.path, sql=sql)
+            if isinstance(outcome.result.details, Rows):
+                return _report(outcome.result.details, table)
+            problem = outcome.result.text
+    return Answer.failure(f"I could not write a query for {table.path}: {problem.rstrip('.')}.")
+
+
+async def _choose_table(run: Run, task: Task) -> Table | Answer | None:
+    names = [path for path in task.paths or task.files if is_table(path)]
+    by_name = [names[position] for position, _, _ in rank(task.text, names)]
+    tables = []
+    for path in list(dict.fromkeys([*by_name, *sorted(names, key=_is_json)]))[:_MOST_TABLES]:
+        outcome = await run.call("describe_table", path=path)
+        if isinstance(table := outcome.result.details, Table):
+            # A JSON file with few records is more likely to hold settings.
+            tables += [table] * (table.rows >= _FEWEST_RECORDS or not _is_json(path))
+        elif task.paths and not _is_json(path):
+            return Answer.failure(outcome.result.text)
+    best = max(tables, key=lambda table: _relevance(task, table), default=None)
+    return best if best and (task.paths or _relevance(task, best) >= _ENOUGH_COVERAGE) else None
+
+
+def _is_json(path: str) -> bool:
+    return path.lower().endswith(".json")
+
+
+def _relevance(task: Task, table: Table) -> float:
+    titles = [column.title for column in table.columns]
+    values = [value for column in table.columns for value in _named_values(task.text, column)]
+    return match(task.text, " ".join([table.path, *titles, *values]))
+
+
+def _filters(question: str, table: Table) -> dict[str, str]:
+    """For each value of the table that the question names, the condition that selects it."""
+    titles = {term for column in table.columns for term in terms(column.title)}
+    filters: dict[str, str] = {}
+    for column in sorted(table.columns, key=lambda column: column.distinct):
+        for value in _named_values(question, column):
+            if not set(terms(value)) <= titles or value.isupper():
+                filters.setdefault(value, f"{column.name} = {_quoted(value)}")
+    return {v: f for v, f in filters.items() if not any(v != o and v in o for o in filters)}
+
+
+def _named_values(question: str, column: Column) -> list[str]:
+    return [
+        value
+        for value in column.values
+        if (len(value) > 2 and terms(value) and _says(question, value, re.IGNORECASE))
+        or (value.isupper() and value not in "AI" and _says(question, value, re.NOFLAG))
+    ]
+
+
+def _says(question: str, value: str, flags: re.RegexFlag) -> bool:
+    return re.search(rf"(?<!\w){re.escape(value)}(e?s)?(?!\w)", question, flags) is not None
+
+
+def _posed(question: str, table: Table, filters: dict[str, str]) -> str:
+    columns = sorted(table.columns, key=lambda column: -match(question, column.title))
+    shown = [column for column in table.columns if column in columns[:_MOST_COLUMNS]]
+    lines = [f"Table data({', '.join(f'{column.name} {column.kind}' for column in shown)})"]
+    if filters:
+        lines.append(f"Use: {', '.join(filters.values())}")
+    else:
+        lines += [f"{c.name} is like {_quoted(c.values[0][:70])}" for c in shown[:8] if c.values]
+    lines += [f"{c.name} is like {_quoted(str(c.maximum))}" for c in shown if c.kind == "date"]
+    return "\n".join([*lines, f"Question: {question}"])
+
+
+def _mismatch(sql: str, question: str, filters: dict[str, str]) -> str:
+    """What the question holds and the query leaves out, or the other way round."""
+    for value in filters:
+        if value.lower().replace("'", "''") not in sql.lower():
+            return f"its query ignored {value}"
+    written = {*literals.numbers(sql), *(digits.lstrip("0") for digits in re.findall(r"\d+", sql))}
+    if ignored := set(literals.numbers(question)) - written - {"0"}:
+        return f"its query ignored {min(ignored)}"
+    for text in re.findall(r"(?:=|LIKE) *'([^']*)'", sql, re.IGNORECASE):
+        if re.search(r"[^\W\d]{2}", text) and text not in filters and not match(text, question):
+            return f"its query looked for {text}, which the question does not ask for"
+    return ""
+
+
+def _report(result: Rows, table: Table) -> Answer:
+    method = " ".join([f"Computed over all {result.scanned:,} rows: {result.sql}", *result.notes])
+    if not any(cell is not None for row in result.rows for cell in row):
+        return Answer(f"{grounding.NOT_FOUND} no row matches.\n{method}", (table.path,))
+    rows: list[Sequence[object]] = [*result.rows[:_SHOWN_ROWS]]
+    if len(result.rows) > 1:
+        rows.insert(0, result.columns)
+    lines = [" | ".join("" if cell is None else str(cell) for cell in row) for row in rows]
+    if len(result.rows) > _SHOWN_ROWS:
+        lines.append(f"({len(result.rows) - _SHOWN_ROWS:,} more rows)")
+    return Answer("\n".join([*lines, method]), (table.path,))
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

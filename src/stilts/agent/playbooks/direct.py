@@ -1,0 +1,35 @@
+"""Requests that need no search: general questions, small talk, piped text and plain commands."""
+
+from stilts.agent.loop import FreeLoop
+from stilts.agent.playbooks.steps import checks, literals
+from stilts.agent.playbooks.steps.task import Task
+from stilts.agent.run import Answer, Run
+from stilts.agent.system import SYSTEM, SYSTEM_WITHOUT_TOOLS
+
+_SHOWN_LINES = 20
+
+
+async def reply(run: Run, _task: Task | None = None) -> Answer:
+    if run.system == SYSTEM:
+        run.system = SYSTEM_WITHOUT_TOOLS
+    if not run.prompt.material:
+        run.notify("Answering from the model's own knowledge, not from your files.")
+    answer = await FreeLoop(run, []).answer()
+    return Answer(answer.text, (), answer.status, answer.error)
+
+
+async def run_command(run: Run, task: Task) -> Answer | None:
+    named = checks.named_command(run, task)
+    quoted = [
+        checks.Check(text) for text in literals.quotations(task.text) if f"`{text}`" in task.text
+    ]
+    options = [named] if named else quoted[:1] or checks.named_scripts(run, task)
+    if not options and any(word.startswith("test") for word in task.text.lower().split()):
+        options = checks.project_checks(run, task.files)
+    if not (tried := await checks.first_that_runs(run, options)):
+        return None
+    check, result = tried
+    ending = "\n".join(result.output.strip().split("\n")[-_SHOWN_LINES:])
+    if result.passed:
+        return Answer(f"{ending}\n`{check.command}` succeeded.".strip())
+    return Answer.failure(f"`{check.command}` failed.", ending)

@@ -1,0 +1,1 @@
+"""The kinds of edit that `change` can make. Each proposes; none writes."""

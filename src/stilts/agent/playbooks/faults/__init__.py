@@ -1,0 +1,1 @@
+"""How `repair` shows a fault, finds it, and proposes mends."""

@@ -1,0 +1,86 @@
+"""Turning a call that the request spells out, and the result that it names, into a check."""
+
+import ast
+import re
+from pathlib import PurePosixPath
+
+from stilts.agent.narrow import Question, choose
+from stilts.agent.playbooks.steps.checks import Check
+from stilts.agent.playbooks.steps.task import Task
+from stilts.agent.run import Run
+from stilts.knowledge.index import Symbol
+
+_EXPECTED = Question(
+    "Give the result that the user wants.",
+    [
+        ("area(2, 3) comes back as 5. It ought to be 6.", "Wanted: 6"),
+        ("I expect 'ab' from join('a', 'b'), yet I get 'a b'", "Wanted: 'ab'"),
+    ],
+    opening="Wanted:",
+)
+_LITERAL = re.compile(
+    r"""(?<!\w)(?:'[^'\n]*'(?!\w)|"[^"\n]*"|\[[^\n]*?\]+|\{[^\n]*?\}+|\([^()\n]*,[^()\n]*\)"""
+    r"""|-?\d+(?:\.\d+)?(?!\w)|True\b|False\b|None\b)"""
+)
+_LONGEST_CALL = 400
+
+
+async def example_check(run: Run, task: Task) -> Check | None:
+    """Only for Python, where a call can be made without a build."""
+    for symbol in task.symbols:
+        if symbol.kind == "function" and symbol.path.endswith(".py"):
+            if call := _call_of(symbol, task.text):
+                return await _check(run, task, symbol, call)
+    return None
+
+
+def module_name(path: str) -> str:
+    parts = PurePosixPath(path).with_suffix("").parts
+    return ".".join(parts[parts[0] == "src" :]).removesuffix(".__init__")
+
+
+async def _check(run: Run, task: Task, symbol: Symbol, call: str) -> Check:
+    setup = f"from {module_name(symbol.path)} import {symbol.name}\nresult = {call}\n"
+    rest = task.text.replace(call, " ")
+    results = list(dict.fromkeys(filter(_is_literal, _LITERAL.findall(rest))))
+    now = await Check(call, f"{setup}print(repr(result))").run(run)
+    if now.passed and _is_literal(current := now.output.strip().rpartition("\n")[2]):
+        results = [r for r in results if _value(r) != _value(current)] or results
+    if not results:
+        return Check(call, setup)
+    wanted = next(iter(await choose(run, _EXPECTED.about(task.text), results)))
+    complaint = f"{call} should be {wanted}, but is "
+    claim = f"assert result == {wanted}, {complaint!r} + repr(result)"
+    return Check(f"{call} == {wanted}", setup + claim)
+
+
+def _call_of(symbol: Symbol, text: str) -> str | None:
+    """The first call in the text whose arguments are all literals."""
+    for opening in re.finditer(rf"\b{re.escape(symbol.name)}\(", text):
+        stretch = text[opening.start() : opening.start() + _LONGEST_CALL]
+        for closing in re.finditer(r"\)", stretch):
+            try:
+                call = ast.parse(stretch[: closing.end()], mode="eval").body
+            except (SyntaxError, ValueError):
+                continue
+            given = (
+                [*call.args, *(k.value for k in call.keywords)]
+                if isinstance(call, ast.Call)
+                else []
+            )
+            if given and all(_is_literal(ast.unparse(argument)) for argument in given):
+                return stretch[: closing.end()]
+            break
+    return None
+
+
+def _value(literal: str) -> object:
+    return ast.literal_eval(literal)
+
+
+def _is_literal(text: str) -> bool:
+    try:
+        ast.literal_eval(text)
+    except (SyntaxError, ValueError, TypeError, RecursionError):
+        return False
+    return True

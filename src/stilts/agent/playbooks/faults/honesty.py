@@ -1,0 +1,32 @@
+"""Telling a mend from a change that only makes the check pass."""
+
+import re
+
+from stilts.agent.playbooks.steps import literals
+from stilts.agent.playbooks.steps.source import Edit
+
+_TESTS_EQUALITY = re.compile(r"==|\bis\b|\bin\b|\bcase\b|[eE]quals?\(")
+_CONSTANT_RETURN = re.compile(r"""\s*return +(?:[-\d\s.,()\[\]{}:]|"[^"]*"|'[^']*')+;?\s*""")
+_SILENCES = re.compile(r"^\s*(except\b|catch\b|\} catch\b|pass\s*$)|\bexit\(|\bskip\w*\(", re.M)
+_GUARDS = re.compile(r"\bassert|\braise\b|\bthrow\b")
+_COMMONPLACE = {"0", "1", "2", "", " "}
+
+
+def cheats(edit: Edit, test: str) -> bool:
+    """It singles out the test's values, returns a fixed result, or hides the failure."""
+    old, new = "\n".join(edit.removed), "\n".join(edit.added)
+    fresh = (_values(new) - _values(old) - _COMMONPLACE) & _values(test)
+    more_conditions = len(_TESTS_EQUALITY.findall(new)) > len(_TESTS_EQUALITY.findall(old))
+    fixed = [line for line in edit.added if _CONSTANT_RETURN.fullmatch(line)]
+    was_fixed = [line for line in edit.removed if _CONSTANT_RETURN.fullmatch(line)]
+    replaces_work = len(fixed) > len(was_fixed) and (bool(fresh) or len(fixed) == len(edit.added))
+    return (
+        (bool(fresh) and more_conditions)
+        or replaces_work
+        or len(_SILENCES.findall(new)) > len(_SILENCES.findall(old))
+        or len(_GUARDS.findall(new)) < len(_GUARDS.findall(old))
+    )
+
+
+def _values(code: str) -> set[str]:
+    return {*literals.numbers(code), *literals.quotations(code)}

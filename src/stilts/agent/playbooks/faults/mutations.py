@@ -1,0 +1,102 @@
+"""The small slips that people make in a line, each undone."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from stilts.agent.playbooks.steps.source import Source
+from stilts.agent.playbooks.steps.trees import nodes
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_MISTAKEN = """
+< <= > >= | == != | === !== | + - | * / | / // | += -= | *= /= | ++ -- | << >> | and or | && ||
+min max | any all | floor ceil | upper lower | lstrip rstrip strip | startswith endswith
+toUpperCase toLowerCase | startsWith endsWith | some every | find rfind | split rsplit
+True False | true false | break continue | keys values | append extend | ljust rjust
+"""
+_RIVALS = [group.split() for group in re.split(r" \| |\n", _MISTAKEN)]
+_OPPOSITES = {"in": "not in", "not in": "in", "is": "is not", "is not": "is"}
+_ONE_WAY = ("-", "/", "//", "%", "**")
+_BRANCHES = ("conditional_expression", "ternary_expression")
+_ARGUMENTS = ("argument_list", "arguments")
+_NUMBERS = ("integer", "number", "number_literal", "int_literal", "integer_literal")
+_INDEXING = ("subscript", "slice", "index_expression", "subscript_expression", "array_access")
+
+Change = tuple["Node", str]
+
+
+def slips(source: Source, number: int) -> list[str]:
+    """The line with an operator or a name mistaken, or two things swapped."""
+    return _lines(source, number, [c for n in _on_line(source, number) for c in _slips(n)])
+
+
+def near_misses(source: Source, number: int) -> list[str]:
+    """The line with something off by one. These pass a weak test by luck more often."""
+    return _lines(source, number, [c for n in _on_line(source, number) for c in _off_by_one(n)])
+
+
+def _on_line(source: Source, number: int) -> list["Node"]:
+    return [node for node in nodes(source, number, number) if node.end_point.row == number - 1]
+
+
+def _slips(node: "Node") -> Iterator[Change]:
+    text, parts, parent = _text(node), node.named_children, node.parent
+    kind = parent.type if parent else ""
+    if node.type in _OPPOSITES and kind == "comparison_operator":
+        yield node, _OPPOSITES[node.type]
+    elif not node.children and "string" not in node.type and "type_" not in kind:
+        yield from ((node, r) for group in _RIVALS if text in group for r in group if r != text)
+    elif re.match(r"not\b|!(?!=)", text) and len(parts) == 1 and len(node.children) == 2:
+        yield node, _text(parts[0])
+    elif node.type in _BRANCHES and len(parts) == 3:
+        yield (
+            node,
+            _swapped(node, parts[node.type != "conditional_expression" or "?" in text], parts[2]),
+        )
+    elif node.type in _ARGUMENTS:
+        yield from ((node, _swapped(node, a, b)) for a, b in pairwise(parts))
+    elif len(node.children) == 3 and _text(node.children[1]) in _ONE_WAY:
+        yield node, _swapped(node, node.children[0], node.children[2])
+    if parent and node == parent.child_by_field_name("condition") and "if" in kind:
+        if not re.search(r"[<>=!]|\b(not|in|is)\b", text):
+            yield node, f"(!{text})" if text.startswith("(") else f"not {text}"
+
+
+def _off_by_one(node: "Node") -> Iterator[Change]:
+    text, parent = _text(node), node.parent
+    if parent is None:
+        return
+    if (node.type in _NUMBERS or node.type == "decimal_integer_literal") and text.isdigit():
+        yield from ((node, str(n)) for n in (int(text) + 1, int(text) - 1))
+    elif stepped := re.fullmatch(r"(.+?) ?[-+] ?1", text):
+        if "binary" in node.type:
+            yield node, stepped[1]
+    elif node.type == "identifier" or re.fullmatch(r"len\(\w+\)|\w+\.length", text):
+        if "binary" in parent.type:
+            yield from ((node, f"({text} {sign} 1)") for sign in "-+")
+        elif parent.type in (*_INDEXING, *_ARGUMENTS) and node != parent.children[0]:
+            yield from ((node, f"{text} {sign} 1") for sign in "-+")
+
+
+def _swapped(node: "Node", first: "Node", second: "Node") -> str:
+    whole, start = node.text or b"", node.start_byte
+    before, after = whole[: first.start_byte - start], whole[second.end_byte - start :]
+    between = whole[first.end_byte - start : second.start_byte - start]
+    return b"".join([before, second.text or b"", between, first.text or b"", after]).decode()
+
+
+def _lines(source: Source, number: int, changes: list[Change]) -> list[str]:
+    line = source.lines[number - 1]
+    data = line.encode()
+    changed = (
+        (data[: node.start_point.column] + new.encode() + data[node.end_point.column :]).decode()
+        for node, new in changes
+    )
+    return [new for new in dict.fromkeys(changed) if new != line]
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode()

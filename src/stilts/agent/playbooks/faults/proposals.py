@@ -1,0 +1,106 @@
+"""Candidate mends, in rounds: the cheap and the likely first."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+
+from stilts.agent.narrow import FENCE, Question, write, write_code
+from stilts.agent.playbooks.edits.rewrite import tokens_for
+from stilts.agent.playbooks.faults import mutations
+from stilts.agent.playbooks.faults.suspects import Suspect
+from stilts.agent.playbooks.steps.source import Edit, Source, indent_of
+from stilts.agent.playbooks.steps.unit import Unit
+from stilts.agent.run import Run
+
+_MEND = Question(
+    "The code has a bug. Reply with the corrected code, changing as little as you can."
+)
+_WRITE = Question("Write the code so that it works.")
+_FUNCTIONS = 2
+_REWRITTEN_LINES = 10
+_MOST_LOST = 2
+_LINE_TOKENS = 60
+
+
+@dataclass(frozen=True)
+class Proposer:
+    """Each round is a set of rivals. If several pass, the model says which reads right."""
+
+    run: Run
+    suspects: Sequence[Suspect]
+    symptom: str
+
+    async def rounds(self) -> AsyncIterator[list[Edit]]:
+        crash = [suspect for suspect in self.suspects if suspect.crashed_here]
+        if crash:
+            yield await self._line(crash[0], 0, sees_old_code=True)
+            async for edits in self._functions(crash, 0):
+                yield edits
+        for suspect in self.suspects:
+            yield self._mutants(suspect, mutations.slips)
+        for suspect in self._in_reading_order():
+            yield await self._line(suspect, 0, sees_old_code=False)
+        async for edits in self._functions(self.suspects, 0):
+            yield edits
+        for suspect in self.suspects:
+            yield self._mutants(suspect, mutations.near_misses)
+        for temperature in (0.7, 1.0):
+            async for edits in self._functions(self.suspects, temperature):
+                yield edits
+            for suspect in self._in_reading_order():
+                yield await self._line(suspect, temperature, sees_old_code=False)
+
+    def _in_reading_order(self) -> list[Suspect]:
+        """So that each prompt extends the one before, and costs one line."""
+        chosen = self.suspects[:_REWRITTEN_LINES]
+        units = list(dict.fromkeys(suspect.unit for suspect in chosen))
+        return sorted(chosen, key=lambda suspect: (units.index(suspect.unit), suspect.number))
+
+    def _mutants(self, suspect: Suspect, mutate: Callable[[Source, int], list[str]]) -> list[Edit]:
+        source, number = suspect.source, suspect.number
+        lines = mutate(source, number) if self.run.settings.uses("mutations") else []
+        return [source.replacing(number, number, [line]) for line in lines]
+
+    async def _line(self, suspect: Suspect, temperature: float, sees_old_code: bool) -> list[Edit]:
+        """Have the model write one line afresh. Shown the old one, it tends to copy it."""
+        unit, line = suspect.unit, suspect.line.removeprefix(suspect.unit.indent)
+        function = suspect.function
+        if not self.run.model.capabilities.prefill or (
+            function and suspect.number == function.start
+        ):
+            return []
+        purpose = f"{function.name}: {function.summary}\n" if function and function.summary else ""
+        question = self._mend(unit) if sees_old_code else _WRITE.about(purpose + self.symptom)
+        # Less one space, which belongs to the first word's token.
+        above = [
+            f"{FENCE}{unit.source.fence_label}",
+            *unit.upto(suspect.number),
+            indent_of(line)[:-1],
+        ]
+        question = question.about(question.text, "\n".join(above))
+        new = await write(
+            self.run, question, max_tokens=_LINE_TOKENS, stop=("\n",), temperature=temperature
+        )
+        if not new or not new.strip():
+            return []
+        written = indent_of(suspect.line) + new.strip()
+        return [suspect.source.replacing(suspect.number, suspect.number, [written])]
+
+    async def _functions(
+        self, suspects: Sequence[Suspect], temperature: float
+    ) -> AsyncIterator[list[Edit]]:
+        """The model's version of each function: one of its changes at a time, then all."""
+        for unit in list(dict.fromkeys(suspect.unit for suspect in suspects))[:_FUNCTIONS]:
+            code = await write_code(
+                self.run,
+                self._mend(unit),
+                unit.source.fence_label,
+                max_tokens=tokens_for(unit),
+                temperature=temperature,
+            )
+            hunks = unit.hunks(code) if code else []
+            for chosen in [*([hunk] for hunk in hunks), hunks]:
+                if sum(hunk.lost for hunk in chosen) <= _MOST_LOST:
+                    yield [unit.edit(chosen)]
+
+    def _mend(self, unit: Unit) -> Question:
+        return _MEND.about(f"{unit.fenced()}\n{self.symptom}\nFix the bug.")

@@ -1,0 +1,88 @@
+"""Trying candidate mends against the check, one at a time."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from stilts.agent.playbooks.faults.example import module_name
+from stilts.agent.playbooks.faults.honesty import cheats
+from stilts.agent.playbooks.steps import trees
+from stilts.agent.playbooks.steps.checks import Check, allowed
+from stilts.agent.playbooks.steps.source import Edit, apply
+from stilts.agent.run import Run
+from stilts.core.events import Progress
+
+_DOCTESTS = """\
+import doctest, importlib
+module = importlib.import_module({module!r})
+runner = doctest.DocTestRunner()
+for test in doctest.DocTestFinder().find(module):
+    runner.run(test, out=lambda text: None)
+print("doctests failed:", runner.failures)
+"""
+
+
+@dataclass
+class Trials:
+    run: Run
+    check: Check
+    test_text: str
+    """Whatever holds the check's inputs and expected results."""
+    timeout: float
+    deadline: float
+    count: int = 0
+    _seen: set[tuple[str, int]] = field(default_factory=set)
+    _doctests_failing: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self.deadline or self.run.out_of_time
+
+    async def passing(self, edits: Sequence[Edit]) -> list[Edit]:
+        """Those with which the check passes. The workspace is left as it was."""
+        with quietly(self.run):
+            fit = [edit for edit in map(trees.with_imports, edits) if self._is_worth_trying(edit)]
+            return [edit for edit in fit if not self.out_of_time and await self._passes(edit)]
+
+    def _is_worth_trying(self, edit: Edit) -> bool:
+        key = (edit.after.path, hash(edit.after.text))
+        is_new = key not in self._seen and edit.after.text != edit.before.text
+        self._seen.add(key)
+        return is_new and not cheats(edit, self.test_text) and not trees.flaw(edit)
+
+    async def _passes(self, edit: Edit) -> bool:
+        run, path = self.run, edit.before.path
+        if path not in self._doctests_failing:
+            self._doctests_failing[path] = await self._failing_doctests(edit)
+        self.count += 1
+        run.emit(Progress(content="Trying candidate repairs", done=self.count))
+        try:
+            return (
+                allowed(await apply(run, edit)).ok
+                and (await self.check.run(run, self.timeout)).passed
+                and await self._failing_doctests(edit) <= self._doctests_failing[path]
+            )
+        finally:
+            run.executor.turn.rollback()
+
+    async def _failing_doctests(self, edit: Edit) -> int:
+        """A module's own examples catch a mend that suits the one test and nothing else."""
+        if edit.before.language != "python" or ">>> " not in edit.before.text:
+            return 0
+        code = _DOCTESTS.format(module=module_name(edit.before.path))
+        result = await Check("", code).run(self.run, self.timeout)
+        failed = re.search(r"^doctests failed: (\d+)$", result.output, re.MULTILINE)
+        return int(failed[1]) if failed else 0
+
+
+@contextmanager
+def quietly(run: Run) -> Iterator[None]:
+    """Calls are still approved and logged, but front ends are not shown each one."""
+    executor, context = run.executor, run.executor.context
+    executor.context = replace(context, emit=lambda _event: None)
+    try:
+        yield
+    finally:
+        executor.context = context

@@ -1,0 +1,134 @@
+"""Questions about documents, and summaries of them."""
+
+from collections.abc import Iterator, Sequence
+
+from stilts.agent.narrow import Question, extract
+from stilts.agent.playbooks.steps import evidence, grounding, search
+from stilts.agent.playbooks.steps.task import Task
+from stilts.agent.run import Answer, Run
+from stilts.core.events import Progress
+from stilts.knowledge.documents.document import Block, Document
+from stilts.knowledge.documents.reading import is_document, is_prose
+from stilts.knowledge.terms import rank
+
+_MOST_DOCUMENTS = 20
+_ENOUGH_COVERAGE = 0.4
+_SNIPPET_CHARS = (600, 400, 300)
+_PART_CHARS = 3_000
+_SUMMARY_CHARS = 1_000
+_SUMMARISE = Question("Sum up the text in at most three sentences. Add nothing to it.")
+
+
+def documents(task: Task) -> list[str]:
+    """The documents that are named, or else those of the folder that best match by name."""
+    if task.paths:
+        return [path for path in task.paths if is_document(path) or is_prose(path)]
+    every = [path for path in task.files if is_document(path) or is_prose(path)]
+    matching = [every[position] for position, _, _ in rank(task.text, every)]
+    return list(dict.fromkeys([*matching, *sorted(every, key=is_prose)]))[:_MOST_DOCUMENTS]
+
+
+async def read(run: Run, task: Task) -> Answer | None:
+    opened, problems = await _open(run, task)
+    if not opened:
+        return Answer.failure(problems[0]) if task.paths and problems else None
+    question = _without_names(task)
+    words = await search.keywords(run, question)
+    blocks = [(document.path, block) for document in opened for block in document.blocks]
+    ranked, coverage = _rank(blocks, question, words)
+    if coverage < _ENOUGH_COVERAGE:
+        where = ", ".join(d.path for d in opened) if len(opened) < 4 else f"{len(opened)} documents"
+        notes = [note for document in opened for note in document.notes] + problems
+        why = f'nothing in {where} matches "{words or question}".'
+        return grounding.not_found(" ".join([why, *notes]))
+    snippets = [
+        evidence.from_block(path, block, f"{question} {words}", chars)
+        for (path, block), chars in zip(ranked, _SNIPPET_CHARS * evidence.room(run), strict=False)
+    ]
+    answer = await grounding.short_answer(run, task.text, snippets)
+    return answer or grounding.closest(question, snippets)
+
+
+async def summarise(run: Run, task: Task) -> Answer | None:
+    """Every part is read, and the parts' summaries are summed up until they are short."""
+    candidates = documents(task)
+    if not candidates or not (task.paths or len(candidates) == 1):
+        return None
+    opened, problems = await _open(run, task)
+    if problems:
+        return Answer.failure(problems[0])
+    sections = [await _summary(run, document) for document in opened]
+    return Answer("\n\n".join(sections), tuple(document.path for document in opened))
+
+
+async def _summary(run: Run, document: Document) -> str:
+    size = _PART_CHARS * evidence.room(run)
+    parts = list(_joined([block.text for block in document.blocks], size))
+    summaries = []
+    for done, part in enumerate(parts):
+        if run.out_of_time and summaries:
+            break
+        run.emit(Progress(content=f"Reading {document.path}", done=done, total=len(parts)))
+        summaries.append(await _sum_up(run, document.path, part))
+    notes = list(document.notes)
+    if len(summaries) < len(parts):
+        notes.append(
+            f"Time ran out (agent.max_seconds) after {len(summaries)} of {len(parts)} parts."
+        )
+    while len(summaries) > 1 and sum(map(len, summaries)) > _SUMMARY_CHARS:
+        groups = list(_joined(summaries, size))
+        if len(groups) == len(summaries):
+            break
+        summaries = [await _sum_up(run, document.path, group) for group in groups]
+    return "\n".join([" ".join(summaries), *notes])
+
+
+async def _sum_up(run: Run, path: str, text: str) -> str:
+    source = [evidence.Snippet(path, [evidence.Line(text)])]
+    summary = await extract(
+        run,
+        _SUMMARISE.about(f"{text}\n\nSum up the text above in at most three sentences."),
+        lambda summary: not grounding.unsupported(summary, "", source),
+        max_tokens=160,
+        stop=("\n\n",),
+    )
+    # The part's own opening is a poor summary, but a true one.
+    return summary or " ".join(text.split())[:200] + "…"
+
+
+async def _open(run: Run, task: Task) -> tuple[list[Document], list[str]]:
+    outcomes = [await run.call("document_ingest", path=path) for path in documents(task)]
+    opened = [o.result.details for o in outcomes if isinstance(o.result.details, Document)]
+    return opened, [outcome.result.text for outcome in outcomes if not outcome.ok]
+
+
+def _without_names(task: Task) -> str:
+    text = task.text
+    for path in task.paths:
+        text = text.replace(path, "it").replace(path.rpartition("/")[2], "it")
+    return text
+
+
+def _rank(
+    blocks: Sequence[tuple[str, Block]], *queries: str
+) -> tuple[list[tuple[str, Block]], float]:
+    """The blocks that match, best first, and how much of a query the best few cover."""
+    texts = [f"{block.heading}\n{block.text}" for _, block in blocks]
+    scores: dict[int, float] = {}
+    coverage = 0.0
+    for query in filter(None, queries):
+        ranked = rank(query, texts)
+        for position, score, _ in ranked:
+            scores[position] = scores.get(position, 0) + score / ranked[0][1]
+        coverage = max([coverage, *(covered for _, _, covered in ranked[:3])])
+    return [blocks[n] for n in sorted(scores, key=lambda n: -scores[n])], coverage
+
+
+def _joined(texts: Sequence[str], size: int) -> Iterator[str]:
+    part = ""
+    for text in texts:
+        if part and len(part) + len(text) > size:
+            yield part
+            part = ""
+        part = f"{part}\n\n{text}".lstrip()
+    yield part

@@ -1,0 +1,97 @@
+"""What a request is for: the model's choice, weighed by what code can observe."""
+
+from typing import Literal, cast, get_args
+
+from stilts.agent.narrow import Question, choose
+from stilts.agent.playbooks.steps import checks, literals
+from stilts.agent.playbooks.steps.task import Task, is_test
+from stilts.agent.run import Run
+from stilts.knowledge.tables.loading import is_table
+
+Intent = Literal["search", "explain", "summarize", "calculate", "reply", "edit", "fix", "run"]
+
+# A small model picks a tool far better than it names a category.
+_INTENT = Question(
+    """Pick the tool for each message.
+search: find something out from the user's code, documents or data
+explain: describe how the user's code works
+summarize: sum up a document
+calculate: do arithmetic
+reply: answer from general knowledge
+edit: change or create files
+fix: repair a bug or failing tests
+run: run a command""",
+    [
+        (request, f"Tool: {tool}")
+        for request, tool in (
+            ("Where is the session cookie signed?", "search"),
+            ("Set the page size to 25.", "edit"),
+            ("Who painted the Mona Lisa?", "reply"),
+            ("The build is failing, sort it out", "fix"),
+            ("how long do we keep old backups here?", "search"),
+            ("it would be good if export() also took a Path", "edit"),
+            ("Walk me through how login works.", "explain"),
+            ("How many orders were over 100 in shop.xlsx?", "search"),
+            ("parse_date('1/2') returns None but should give a date", "fix"),
+            ("What does the contract say about notice periods?", "search"),
+            ("hi there!", "reply"),
+            ("Write a script backup.sh that zips the data folder", "edit"),
+            ("Give me the gist of report.pdf", "summarize"),
+            ("I need the name of the class that draws the menu.", "search"),
+            ("How do I reverse a list in JavaScript?", "reply"),
+            ("what's a third of 8412 plus 19", "calculate"),
+            ("Run the linter", "run"),
+            ("load_user is a bad name, use fetch_user", "edit"),
+        )
+    ],
+    opening="Tool:",
+)
+_SOURCE = Question(
+    "Say where the answer is: in the user's own project and documents, or in an encyclopedia.",
+    [
+        (question, f"Look in: {source}")
+        for question, source in (
+            ("Which function signs the cookies?", "project"),
+            ("How tall is Mount Everest?", "encyclopedia"),
+            ("shell command to count the lines of a file?", "encyclopedia"),
+            ("How long do we keep old backups?", "project"),
+            ("What does the contract say the deposit is?", "project"),
+            ("In JavaScript, which operator compares without converting types?", "encyclopedia"),
+            ("is there anything for drawing charts", "project"),
+            ("Say good morning in French.", "encyclopedia"),
+            ("what's the default page size", "project"),
+            ("What is the difference between a process and a thread?", "encyclopedia"),
+        )
+    ],
+    opening="Look in:",
+)
+_SHOWN_CHARS = 400
+
+
+async def guess(run: Run, text: str) -> dict[Intent, float]:
+    odds = await choose(run, _INTENT.about(text[:_SHOWN_CHARS]), get_args(Intent))
+    return cast(dict[Intent, float], odds)
+
+
+def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
+    asks = task.text.rstrip().endswith("?")
+    is_specific = bool(task.paths or task.missing_paths or task.symbols or task.unknown_names)
+    shows_a_fault = (
+        checks.named_command(run, task) or any(map(is_test, task.paths)) or "Traceback" in task.text
+    )
+    weights: dict[Intent, float] = {
+        "reply": 0.1 if task.paths or task.symbols else 1,
+        "calculate": 0 if task.paths or not literals.numbers(task.text) else 1,
+        "summarize": 0.1 if any(map(is_table, task.paths)) else 1,
+        # A question that is taken for an edit does harm, and the opposite mistake does none.
+        "edit": 0.1 if asks and not is_specific else 0.8,
+        "fix": 8 if shows_a_fault and not asks else 0.8,
+        "run": 0.4,
+    }
+    return max(odds, key=lambda intent: odds[intent] * weights.get(intent, 1))
+
+
+async def odds_of_general(run: Run, text: str) -> float:
+    """How likely it is that anyone could answer, without the user's files."""
+    odds = await choose(run, _SOURCE.about(text[:_SHOWN_CHARS]), ["project", "encyclopedia"])
+    return odds["encyclopedia"]

@@ -1,0 +1,101 @@
+"""Making a request stand alone, and splitting one that has several parts."""
+
+import re
+from collections.abc import Sequence
+
+from stilts.agent.narrow import Question, extract
+from stilts.agent.playbooks.steps import literals
+from stilts.agent.playbooks.steps.task import named_files
+from stilts.agent.run import Run
+from stilts.knowledge.terms import terms
+
+_STANDALONE = Question(
+    "Rewrite the new message so that it can be understood without the earlier ones.",
+    [
+        (f"Earlier: {earlier}\nReply: {reply}\nNew: {new}", f"In full: {full}")
+        for earlier, reply, new, full in (
+            (
+                "How many chairs were sold in stock.csv?",
+                "412",
+                "and tables?",
+                "How many tables were sold in stock.csv?",
+            ),
+            (
+                "Set the log level to debug in a.ini",
+                "Changed a.ini",
+                "now do the same for b.ini",
+                "Set the log level to debug in b.ini",
+            ),
+            (
+                "Which function sends the invoice?",
+                "`mail_invoice` in billing.py.",
+                "who calls it?",
+                "Who calls mail_invoice?",
+            ),
+            (
+                "Is the menu cached?",
+                "Yes, by `MenuCache`.",
+                "Add a title to index.html",
+                "Add a title to index.html",
+            ),
+            (
+                "What is the default page size?",
+                "25, the value of `ROWS`.",
+                "too small, use 40",
+                "Change the default page size, ROWS, to 40.",
+            ),
+        )
+    ],
+    opening="In full:",
+)
+_LONGEST_FOLLOW_UP = 200
+_REPLY_CHARS = 160
+_JOINT = re.compile(
+    r"(?:[,;.]?\s+(?:and then|and also|then|and|also)\b,?|[;.]|\n\s*(?:[-*]|\d[.)]))\s+", re.I
+)
+_FEWEST_WORDS = 4
+
+
+async def standalone(run: Run) -> str:
+    """The request, with whatever it takes for granted from the exchange before it."""
+    text = run.prompt.text
+    said = [m for m in run.log.messages[:-1] if m.text and not m.from_harness]
+    asked = [message.text for message in said if message.role == "user"]
+    if not asked or len(text) > _LONGEST_FOLLOW_UP or not run.settings.uses("follow-ups"):
+        return text
+    reply = said[-1].text.partition("\n")[0][:_REPLY_CHARS]
+    # The last request may itself lean on the one before.
+    earlier = " / ".join(request[-_LONGEST_FOLLOW_UP:] for request in asked[-2:])
+    known = f"{earlier} {reply} {text}"
+
+    def is_faithful(full: str) -> bool:
+        kept = [*literals.code_names(text), *literals.numbers(text), *literals.quotations(text)]
+        used = [*literals.code_names(full), *literals.path_like(full)]
+        return (
+            all(piece in full or piece in literals.numbers(full) for piece in kept)
+            and all(name in known for name in used)
+            and set(literals.numbers(full)) <= set(literals.numbers(known))
+            and (full != asked[-1] or not terms(text))
+        )
+
+    question = _STANDALONE.about(f"Earlier: {earlier}\nReply: {reply}\nNew: {text}")
+    return await extract(run, question, is_faithful, max_tokens=100) or text
+
+
+def split(text: str, files: Sequence[str]) -> list[str]:
+    """Cut where two clauses meet, if each has a file or a value of its own, or asks a question."""
+    bare = literals.without_quotations(text)
+    if "Traceback" in text:
+        return [text]
+    for joint in _JOINT.finditer(bare):
+        first, rest = text[: joint.start()], text[joint.end() :]
+        if min(len(first.split()), len(rest.split())) < _FEWEST_WORDS:
+            continue
+        mine, theirs = (set(_files(part, files)) for part in (first, rest))
+        if mine and theirs and mine.isdisjoint(theirs):
+            return [first, *split(rest, files)]
+    return [text]
+
+
+def _files(text: str, files: Sequence[str]) -> list[str]:
+    return named_files(text, files) or [path for path in literals.path_like(text) if "/" in path]

@@ -1,0 +1,123 @@
+"""A request, with what code can observe about it."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from stilts.agent.playbooks.steps import literals
+from stilts.agent.run import Run
+from stilts.knowledge.index import Index, Symbol
+from stilts.workspace.walk import walk
+
+_MOST_NAMES = 60
+_MOST_NAMESAKES = 3
+_FILE_SUFFIXES = frozenset(
+    ".py .js .mjs .cjs .jsx .ts .tsx .go .rs .c .h .cpp .java .kt .rb .php .cs .swift .sh .sql .html"
+    " .css .md .rst .txt .json .jsonl .toml .yaml .yml .ini .cfg .conf .xml .csv .tsv .log .pdf"
+    " .docx .xlsx".split()
+)
+_TEST_FILE = re.compile(
+    r"(^|/)(tests?|__tests__|spec)/|(^|/)(test[_.-]|tests\.|conftest\.)|[._-](tests?|spec)\.|Tests?\.\w+$"
+)
+
+
+@dataclass(frozen=True)
+class Task:
+    text: str
+    files: Sequence[str]
+    """All of the workspace's."""
+    paths: Sequence[str] = ()
+    """The files that the request names."""
+    missing_paths: Sequence[str] = ()
+    symbols: Sequence[Symbol] = ()
+    """The definitions of the names that it writes as code."""
+    homonyms: Sequence[Symbol] = ()
+    """Definitions that are called what one of its plain words is. It may mean the word."""
+    unknown_names: Sequence[str] = ()
+    """Names written as code that no file holds."""
+
+
+async def observe(run: Run, text: str) -> Task:
+    context = run.executor.context
+
+    def look() -> Task:
+        files = [file.name for file in walk(context.workspace).files]
+        paths = named_files(text, files)
+        known = {part.lower() for path in paths for part in (path, PurePosixPath(path).name)}
+        spelled = literals.path_like(text)
+        missing = [
+            path
+            for path in spelled
+            if PurePosixPath(path).suffix.lower() in _FILE_SUFFIXES
+            and not any(name.endswith(path.lower().removeprefix("./")) for name in known)
+        ]
+        rest = text
+        for path in sorted([*known, *missing], key=len, reverse=True):
+            rest = (
+                re.sub(_whole_path(path), " ", rest, flags=re.IGNORECASE) if "." in path else rest
+            )
+        context.index.refresh(context.emit)
+        return Task(text, files, paths, missing, *_names(context.index, rest, paths))
+
+    return await asyncio.to_thread(look)
+
+
+def named_files(text: str, files: Sequence[str]) -> list[str]:
+    """In the order of their mention, by whole path or else by name."""
+    lowered = text.lower().replace("\\", "/")
+    by_name: dict[str, list[tuple[int, int, str]]] = {}
+    for file in files:
+        name = file.rpartition("/")[2]
+        # README and Makefile are names too, but only as they are spelled.
+        stem = name.partition(".")[0]
+        if (stem.isupper() and len(stem) > 3) or (stem == name and stem.istitle()):
+            if "/" not in file and (found := re.search(rf"(?<![\w/.]){re.escape(stem)}\b", text)):
+                by_name.setdefault(name, []).append((0, found.start(), file))
+        if "." in name and name.lower() in lowered:
+            parts = file.lower().split("/")
+            for skipped in range(len(parts)):
+                if found := re.search(_whole_path("/".join(parts[skipped:])), lowered):
+                    by_name.setdefault(name, []).append((skipped, found.start(), file))
+                    break
+    closest = [
+        (position, file)
+        for found in by_name.values()
+        for skipped, position, file in sorted(found)[:_MOST_NAMESAKES]
+        if skipped == min(found)[0]
+    ]
+    return list(dict.fromkeys(file for _, file in sorted(closest)))
+
+
+def is_test(path: str) -> bool:
+    return _TEST_FILE.search(path) is not None
+
+
+def _whole_path(path: str) -> str:
+    return rf"(?<![\w/.-])(?:\./|/\S*/)?{re.escape(path)}(?![\w/-]|\.\w)"
+
+
+def _names(
+    index: Index, text: str, paths: Sequence[str]
+) -> tuple[list[Symbol], list[Symbol], list[str]]:
+    code = literals.code_names(text)[:_MOST_NAMES]
+    symbols, unknown = [], []
+    for name in code:
+        bare = re.split(r"\.|::", name)[-1]
+        found = index.definitions(name) or index.definitions(bare)
+        symbols += _nearest(found, paths)
+        if not found and not index.mentions(bare):
+            unknown.append(name)
+    plain = [word for word in literals.names(text)[:_MOST_NAMES] if word not in code]
+    homonyms = [
+        symbol
+        for word in plain
+        for symbol in _nearest([s for s in index.definitions(word) if s.name == word], paths)
+        if len(word) > 2
+    ]
+    return symbols, homonyms, unknown
+
+
+def _nearest(symbols: list[Symbol], paths: Sequence[str]) -> list[Symbol]:
+    return ([symbol for symbol in symbols if symbol.path in paths] or symbols)[:_MOST_NAMESAKES]

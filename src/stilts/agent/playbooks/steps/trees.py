@@ -1,0 +1,107 @@
+"""What the playbooks need to know from a file's syntax tree."""
+
+import ast
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from stilts.agent.playbooks.steps.source import Edit, Source
+from stilts.knowledge.outline import Symbol
+from stilts.workspace.syntax import parse, syntax_error
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_VALUE_TYPE = re.compile(
+    r"string|number|integer|float|_literal|^(true|false|none|null|preproc_arg)$"
+)
+_COMMENT = re.compile(r"\s*(#(?!define|include|if|endif|\[)|//|/\*|\*( |/|$)|;)")
+
+
+def nodes(source: Source, first: int, last: int) -> Iterator["Node"]:
+    """Those that start on the given lines, each before its children."""
+    pending = [parse(source.language, source.text).root_node] if source.language else []
+    while pending:
+        node = pending.pop()
+        if node.start_point.row < last and node.end_point.row >= first - 1:
+            if node.start_point.row >= first - 1:
+                yield node
+            pending += reversed(node.children)
+
+
+def is_remark(line: str) -> bool:
+    return not line.strip() or _COMMENT.match(line) is not None
+
+
+def value_lines(source: Source, first: int, last: int) -> list[int]:
+    """The lines that hold a literal. Without a parser, that may be any line."""
+    if not source.language:
+        numbered = enumerate(source.between(first, last), first)
+        return [n for n, line in numbered if not is_remark(line) and not _only_opens(line)]
+    values = [n for n in nodes(source, first, last) if _VALUE_TYPE.search(n.type) and n.is_named]
+    prose = docstring_lines(source, first, last)
+    return sorted({node.start_point.row + 1 for node in values} - prose)
+
+
+def docstring_lines(source: Source, first: int, last: int) -> set[int]:
+    return {
+        row + 1
+        for node in nodes(source, first, last)
+        if node.type == "expression_statement" and [c.type for c in node.children] == ["string"]
+        for row in range(node.start_point.row, node.end_point.row + 1)
+    }
+
+
+def header_end(source: Source, symbol: Symbol) -> int:
+    """The line on which a definition's signature ends and its body opens."""
+    for node in nodes(source, symbol.start, symbol.end):
+        if body := node.child_by_field_name("body"):
+            opener = body
+            if source.language == "python":
+                opener = next((child for child in node.children if child.type == ":"), body)
+            return opener.start_point.row + 1
+    return symbol.start
+
+
+def flaw(edit: Edit) -> str | None:
+    """What the edit breaks, as far as that shows without running anything."""
+    before, after = edit.before, edit.after
+    if not syntax_error(before.path, before.text) and (why := syntax_error(after.path, after.text)):
+        return f"it does not parse ({why})"
+    if names := _undefined(after) - _undefined(before):
+        return f"it uses {min(names)}, which is not defined"
+    return None
+
+
+def with_imports(edit: Edit) -> Edit:
+    """Import the standard library's modules that new Python code uses."""
+    after = edit.after
+    modules = sorted((_undefined(after) - _undefined(edit.before)) & sys.stdlib_module_names)
+    modules = [module for module in modules if f"{module}." in after.text]
+    if not modules:
+        return edit
+    top = 0
+    for position, statement in enumerate(ast.parse(after.text).body):
+        is_future = isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
+        if not is_future and (position or not isinstance(statement, ast.Expr)):
+            top = top or statement.lineno - 1
+            break
+        top = statement.end_lineno or top
+    return Edit(edit.before, after.inserting(top, [f"import {name}" for name in modules]).after)
+
+
+def _undefined(source: Source) -> set[str]:
+    if source.language != "python" or syntax_error(source.path, source.text):
+        return set()
+    from pyflakes.checker import Checker
+    from pyflakes.messages import UndefinedName
+
+    with warnings.catch_warnings(action="ignore"):
+        messages = Checker(ast.parse(source.text), source.path).messages
+    return {str(m.message_args[0]) for m in messages if isinstance(m, UndefinedName)}
+
+
+def _only_opens(line: str) -> bool:
+    return re.fullmatch(r"\s*(\[.*\]|[^=]*[:{\[]|[\]},]+)\s*", line) is not None
