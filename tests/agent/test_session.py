@@ -59,6 +59,16 @@ async def test_a_resumed_session_extends_the_cached_prompt(tmp_path):
     assert model.requests[-1].messages[0].text == "Be brief."
 
 
+async def test_half_a_character_from_a_model_spoils_neither_the_run_nor_the_log(tmp_path):
+    model = ScriptedModel(calls("list_files", pattern="\udcff"), "Half \ud83d.", "Yes.")
+    async with talking_to(model, tmp_path) as talk:
+        assert (await talk.ask("Look.")).status == "done"
+    assert all(json.loads(event.to_json()) for event in talk.events)
+    async with talking_to(model, tmp_path, launch=Launch(resume=True)) as talk:
+        await talk.ask("Still there?")
+    assert model.requests[-1].messages[-2].text == "Half ?."
+
+
 async def test_an_open_session_cannot_be_run_twice(tmp_path):
     async with talking_to(ScriptedModel(), tmp_path) as talk:
         launch = Launch(resume_id=talk.session.info.id)

@@ -4,6 +4,7 @@ Each entry names its parent, so the conversation is the path from the newest ent
 root, and going back in time is a new branch rather than a deletion.
 """
 
+import json
 import time
 from dataclasses import dataclass
 
@@ -67,6 +68,8 @@ class Log:
         return [entry.body for entry in self.entries if isinstance(entry.body, Message)]
 
     def append(self, body: Body) -> Entry:
+        # A file's name or a model's escape may hold a lone surrogate, which UTF-8 cannot.
+        stored = json.dumps(body.model_dump(), ensure_ascii=False).encode(errors="replace").decode()
         now = time.time()
         with self._database.transaction():
             [(entry_id,)] = self._database.rows(
@@ -75,11 +78,11 @@ class Log:
                 *self._owner,
                 self.entries[-1].id if self.entries else None,
                 _KIND_OF[type(body)],
-                body.model_dump_json(),
+                stored,
                 now,
             )
             self._database.rows("UPDATE sessions SET updated = ? WHERE id = ?", now, self._owner[0])
-        self.entries.append(Entry(entry_id, body))
+        self.entries.append(Entry(entry_id, body.model_validate_json(stored)))
         return self.entries[-1]
 
     def branch_before(self, entry: Entry) -> None:
