@@ -23,7 +23,11 @@ _SIGNS = str.maketrans(
     | dict.fromkeys("$€£¥", "")
 )
 _SUPERSCRIPT = re.compile("⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
-_PERCENT = re.compile(r"(?<![\d.])([\d.]+) ?%(?: of\b|(?= *(?:$|[*/),]|[-+] )))")
+_PERCENT = re.compile(r"(?<![\d.])([\d.]+) ?%(?: of\b|(?= *(?:$|[*/),+]|- |-[\d.]+%)))")
+_ADDED_PERCENT = re.compile(r"(?<![\d.])(?!1[ +-])(?:[\d.]+|\)) ?[-+] ?[\d.]+ ?%(?= *(?:$|[-+),]))")
+"""In 1 + 5% the two readings agree."""
+_UNREADABLE = re.compile(r"#|(?<![\w.])[\d.]+(?!e[-+]?\d)[a-z]")
+"""Python would skip a comment, and warns about a letter that follows a number."""
 _TOKEN = re.compile(
     r"(?P<open>[a-z]\w* ?\(|[(\[])|(?P<close>[)\]])"
     r"|(?<![\w.])(?<!\d,)(?P<grouped>[1-9]\d{0,2}(?:,\d{3})+)(?!,?\d)"
@@ -46,14 +50,16 @@ def evaluate(expression: str) -> Calculation:
         raise ToolError(f"The expression is over {MAX_CHARS:,} characters long. Split it.")
     source = _as_python(expression)
     try:
+        if _UNREADABLE.search(source):
+            raise SyntaxError
         number = _value(ast.parse(source, mode="eval").body, source)
-    except SyntaxError:
+    except (SyntaxError, UnicodeError):
         raise ToolError(f"Cannot read {source[:80]!r}. Write it like (2 + 3.5) * 4.") from None
     except ZeroDivisionError:
         raise ToolError("That divides by zero.") from None
     except OverflowError:
         raise ToolError(
-            f"A number is too large: the limit is {MAX_DIGITS:,} digits, or 1e308 if inexact."
+            f"A number is too long: the limit is {MAX_DIGITS:,} digits, or 308 if inexact."
         ) from None
     except (RecursionError, MemoryError):
         raise ToolError("The expression has too many parts. Split it.") from None
@@ -66,9 +72,11 @@ def evaluate(expression: str) -> Calculation:
 def _as_python(expression: str) -> str:
     text = _SUPERSCRIPT.sub(r"^(\g<0>)", expression)
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS).lower()
-    text = _without_thousands(" ".join(text.split()).strip("= ").replace("math.", ""))
+    text = _without_thousands(" ".join(text.split()).strip("=? ").replace("math.", ""))
+    if unclear := _ADDED_PERCENT.search(text):
+        raise ToolError(f"{unclear[0]} is ambiguous. Write 80 * (1 + 15%) or 80 + 0.15.")
     text = _PERCENT.sub(lambda m: f"({m[1]}/100)" + " *" * m[0].endswith("of"), text)
-    text = re.sub(r"(?<=[\d)]) ?x ?(?=[\d(])", " * ", text)
+    text = re.sub(r"(?<=[\d)])(?: x|(?<!\b0)x) ?(?=[\d(])", " * ", text)
     text = re.sub(r"(?<![\w.])(\d+)!(?![!=])", r"factorial(\1)", text)
     return re.sub(r", ?", ", ", text)
 
@@ -163,8 +171,23 @@ def _sqrt(number: Number) -> Number:
 def _round(number: Number, places: Number = Fraction(0)) -> Number:
     """Halves go away from zero, as they do at school and in spreadsheets."""
     scale = Fraction(_power(Fraction(10), Fraction(_whole(places))))
-    rounded = math.floor(abs(Fraction(number)) * scale + Fraction(1, 2)) / scale
-    return rounded if number >= 0 else -rounded
+    sign = -1 if number < 0 else 1
+    return sign * _to_whole(lambda n: math.floor(n + Fraction(1, 2)), sign * number * scale) / scale
+
+
+def _to_whole(rounding: Callable[[Fraction], int], number: Number) -> Number:
+    """Only a float's first digits are sure: the cube root of 1000 is just under 10."""
+    if isinstance(number, Fraction):
+        return Fraction(rounding(number))
+    if math.fabs(number) >= 10 ** (_SHOWN_DIGITS - 1):
+        return number
+    return Fraction(rounding(Fraction(f"{number:.{_SHOWN_DIGITS}g}")))
+
+
+def _log(number: Number, base: Number | None = None) -> float:
+    if base is None:
+        raise ToolError("log is ambiguous without a base. Use ln(x), log10(x) or log(x, base).")
+    return math.log(number, base)
 
 
 def _whole(number: Number) -> int:
@@ -180,7 +203,7 @@ def _circular(function: Callable[[Number], float]) -> Callable[[Number], float]:
         result = function(angle)
         if abs(result) > 1e15:
             raise ValueError
-        return 0.0 if abs(result) < 1e-15 * min(abs(angle), 1e3) else result
+        return 0.0 if abs(result) < 1e-15 * min(math.fabs(angle), 1e3) else result
 
     return call
 
@@ -220,8 +243,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "factorial": lambda number: math.factorial(_whole(min(number, MAX_DIGITS))),
     "gcd": lambda a, b: math.gcd(_whole(a), _whole(b)),
     "lcm": lambda a, b: math.lcm(_whole(a), _whole(b)),
+    "floor": lambda number: _to_whole(math.floor, number),
+    "ceil": lambda number: _to_whole(math.ceil, number),
     "ln": math.log,
+    "log": _log,
     **{name: _circular(getattr(math, name)) for name in ("sin", "cos", "tan")},
     **{name: getattr(math, name) for name in ("asin", "acos", "atan", "radians", "degrees")},
-    **{name: getattr(math, name) for name in ("log", "log2", "log10", "exp", "floor", "ceil")},
+    **{name: getattr(math, name) for name in ("log2", "log10", "exp")},
 }

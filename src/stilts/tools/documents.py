@@ -30,7 +30,8 @@ def document_ingest(
     if start > len(document.blocks):
         raise ToolError(f"`start` is past the last passage, number {len(document.blocks)}.")
     room = max(context.max_chars - _FOOTER_CHARS - len(" ".join(document.notes)), 1)
-    shown, footer = [], list(document.notes)
+    shown: list[str] = []
+    footer = list(document.notes)
     for text in _labelled(document.blocks[start - 1 :]):
         if len(text) > room:
             if not shown:
@@ -54,7 +55,7 @@ def _labelled(blocks: Sequence[Block]) -> Iterator[str]:
 def _extent(document: Document, first: int, last: int, pages: str) -> str:
     total = len(document.blocks)
     if (first, last) == (1, total):
-        return "That is all of the text that was read." if document.notes else "That is all of it."
+        return "That is the last passage."
     places = dict.fromkeys(document.blocks[n - 1].place[:_PLACE_CHARS] for n in (first, last))
     extent = f"Only passages {first}-{last} of {total} are shown ({' to '.join(places)})."
     same = " and the same pages" if pages else ""

@@ -12,7 +12,7 @@ MAX_CHARS = 700
 
 _DEPENDENT = re.compile(r"\s|```|~~~|>>>|[|$]|\+-|=+ +=|[-*+•] |\d+[.)] |\.\. code")
 """How code, a table or a list begins: each leans on the paragraph before it."""
-_HEADER_RULE = re.compile(r"\s*(\|? *:?-+:? *\|[-:| ]*|\+=[=+]+|=+ +=[= ]*)")
+_HEADER_RULE = re.compile(r"\s*+(\|? *:?-+:? *\|[-:| ]*|\+=[=+]+|=+ +=[= ]*)")
 _HEADER_LINES = 4
 
 Paragraph = list[Line]
@@ -20,7 +20,8 @@ Paragraph = list[Line]
 
 def cut(content: Content) -> Iterator[Block]:
     heading = ""
-    for place, paragraphs in groupby(_paragraphs(content), lambda lines: lines[0].place):
+    spaced = [line._replace(text=line.text.replace("\xa0", " ")) for line in content.lines]
+    for place, paragraphs in groupby(_paragraphs(spaced), lambda lines: lines[0].place):
         for passage in _passages([piece for lines in paragraphs for piece in _pieces(lines)]):
             for first, *_ in passage:
                 heading = first.text if first.is_heading else heading
@@ -31,10 +32,10 @@ def cut(content: Content) -> Iterator[Block]:
             )
 
 
-def _paragraphs(content: Content) -> Iterator[Paragraph]:
+def _paragraphs(lines: Sequence[Line]) -> Iterator[Paragraph]:
     """A heading is a paragraph of its own, and fenced code is one in spite of its blank lines."""
     paragraph: Paragraph = []
-    for line, is_code in zip(mark_headings(content.lines), fenced(content.lines), strict=True):
+    for line, is_code in zip(mark_headings(lines), fenced(lines), strict=True):
         if paragraph and (
             not (line.text or is_code)
             or line.is_heading

@@ -66,4 +66,4 @@ def _text(element: Element) -> str:
     if element.tag == f"{_W}t":
         return str(element.text or "")
     inside = "".join(_text(child) for child in element if child.tag not in _NOT_SHOWN)
-    return _CHARACTERS.get(element.tag, inside) + "\n" * (element.tag == f"{_W}p")
+    return inside + "\n" if element.tag == f"{_W}p" else _CHARACTERS.get(element.tag, inside)

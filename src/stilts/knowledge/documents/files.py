@@ -20,9 +20,14 @@ Version = tuple[int, ...]
 
 def checked_version(path: Path, limit: int = MAX_BYTES) -> Version:
     """A key that changes whenever the file does. Refuses a file that is not worth opening."""
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise ToolError(f"{path.name} is not a file. Use list_files to find one.")
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ToolError(f"{path.name} is not a file. Use list_files to find one.")
+        # A parser would report a file that is locked or forbidden as corrupt.
+        path.open("rb").close()
+    except OSError as error:
+        raise ToolError(f"Cannot read {path.name}: {error.strerror}.") from None
     if not status.st_size:
         raise ToolError(f"{path.name} is empty.")
     if status.st_size > limit:
@@ -38,7 +43,7 @@ def parsing(path: Path) -> Iterator[None]:
     """Office parsers fail with whatever their zip, XML or number handling happens to raise."""
     try:
         yield
-    except (ToolError, PermissionError):
+    except ToolError:
         raise
     except Exception as error:
         kind = path.suffix[1:].upper()

@@ -42,7 +42,7 @@ def read(source: Source) -> Content:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise ToolError(f"{name} is encrypted. Save a copy without a password.") from None
         raise ToolError(f"{name} is corrupt, or is not really PDF. Export it again.") from None
-    notes = [f"Only {_spans(list(pages))} of {total} was opened."] if len(pages) < total else []
+    notes = [f"Read only {_spans(list(pages))} of {total}."] if len(pages) < total else []
     if unread := [number for number, lines in pages.items() if not lines]:
         gap = f"no text layer on {_spans(unread)} (a scan, a picture or a blank page)"
         if len(unread) == len(pages):

@@ -29,7 +29,7 @@ class Workbook:
         self._path = path
         self._cells = 0
         self.sheets = {sheet.title: self._rows(sheet) for sheet in book.worksheets}
-        """The rows of each sheet that hold anything, read as they are asked for."""
+        """The rows of each sheet, read as they are asked for. An empty row has no cells."""
         self.notes = []
         if _has_unsaved_formulas(path):
             self.notes.append(
@@ -45,8 +45,7 @@ class Workbook:
             if self._cells > _MAX_CELLS:
                 raise ToolError(f"{self._path.name} has over {_MAX_CELLS:,} cells. Split it.")
             row = [_value(cell) for cell in cells]
-            if row.count("") < len(row):
-                yield row
+            yield row if row.count("") < len(row) else []
 
 
 @contextmanager
@@ -62,7 +61,7 @@ def read(source: Source) -> Content:
     lines: list[Line] = []
     with open_workbook(source.path) as workbook:
         for name, values in workbook.sheets.items():
-            place, rows = f"sheet {name}", [[str(value) for value in row] for row in values]
+            place, rows = f"sheet {name}", [list(map(str, row)) for row in values if row]
             top = next((n for n, row in enumerate(rows) if len(row) - row.count("") > 1), len(rows))
             lines += [Line("".join(title), place=place) for title in rows[:top]]
             lines += table_lines(rows[top:], place=place)

@@ -11,7 +11,7 @@ from typing import TypeVar
 from stilts.knowledge.tables.dates import parse_date
 from stilts.knowledge.tables.grid import Cell, quoted
 from stilts.knowledge.tables.numbers import parse_number
-from stilts.knowledge.tables.table import Kind, Options, Value
+from stilts.knowledge.tables.table import DecimalMark, Kind, Options, Value
 
 _NO_TEXT = {"", "n/a", "#n/a", "null"}
 _NO_VALUE = {
@@ -22,6 +22,7 @@ _NO_VALUE = {
 """In a column of text, NA may be North America and None an answer."""
 _MAX_STRAYS = 0.35
 """The share of other things that a column of numbers or dates may hold."""
+_EVIDENCE_ROWS = 200
 _IDENTIFIER = re.compile(r"(^|_)(id|code|sku|zip|postcode|phone|version|ref|isbn|ip)$")
 _WHOLE = re.compile(r"-?\d+(\.0)?")
 _CODE = re.compile(r"0\d+|\d{20,}")
@@ -43,11 +44,31 @@ class Reading:
     is_lossy: bool = False
 
 
-def read_column(name: str, counts: Counter[Cell], options: Options, decimal_point: bool) -> Reading:
+def kind_of(cell: Cell) -> Kind:
+    if parse_number(cell)[:2] != (None, None):
+        return "number"
+    return "text" if parse_date(cell) == (None, None) else "date"
+
+
+def evident_marks(columns: Sequence[Sequence[Cell]]) -> set[DecimalMark]:
+    """The decimal marks that the first rows of the columns of numbers leave no doubt about."""
+    marks: set[DecimalMark] = set()
+    for column in columns:
+        cells = {cell for cell in column[:_EVIDENCE_ROWS] if str(cell).lower() not in _NO_VALUE}
+        readings = [parse_number(cell)[:2] for cell in cells]
+        if (None, None) not in readings:
+            marks.update("," if pair[0] is None else "." for pair in readings if None in pair)
+    return marks
+
+
+def read_column(
+    name: str, counts: Counter[Cell], options: Options, likely: DecimalMark | None
+) -> Reading:
+    """`likely` is the decimal mark that the rest of the file suggests."""
     present = {cell: n for cell, n in counts.items() if str(cell).lower() not in _NO_VALUE}
     if not present or _holds_codes(name, list(map(str, present))):
         return read_text(counts)
-    reading = _numbers(name, present, options, decimal_point) or _dates(name, present, options)
+    reading = _numbers(name, present, options, likely) or _dates(name, present, options)
     if reading is None:
         return read_text(counts)
     if reading.doubt:
@@ -64,7 +85,9 @@ def read_column(name: str, counts: Counter[Cell], options: Options, decimal_poin
 
 
 def read_text(counts: Counter[Cell]) -> Reading:
-    texts = ((cell, unicodedata.normalize("NFC", str(cell))) for cell in counts)
+    texts = (
+        (cell, unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ")) for cell in counts
+    )
     return Reading("text", {cell: text for cell, text in texts if text.lower() not in _NO_TEXT})
 
 
@@ -75,7 +98,7 @@ def _holds_codes(name: str, texts: Sequence[str]) -> bool:
 
 
 def _numbers(
-    name: str, counts: Mapping[Cell, int], options: Options, decimal_point: bool
+    name: str, counts: Mapping[Cell, int], options: Options, likely: DecimalMark | None
 ) -> Reading | None:
     units: set[str] = set()
 
@@ -90,13 +113,14 @@ def _numbers(
     reading = Reading("number", values)
     if open_cells:
         cell, (with_point, with_comma) = next(iter(open_cells.items()))
-        values |= {cell: pair[options.decimal == ","] for cell, pair in open_cells.items()}
-        if not options.decimal and decimal_point:
+        mark = options.decimal or likely
+        values |= {cell: pair[mark == ","] for cell, pair in open_cells.items()}
+        if mark and not options.decimal:
             reading.notes.append(
-                f"In {name}, {quoted(cell)} was read with a decimal point; "
-                'decimal="," changes that.'
+                f"In {name}, {quoted(cell)} was read as {values[cell]}; "
+                f'decimal="{"." if mark == "," else ","}" changes that.'
             )
-        elif not options.decimal:
+        elif not mark:
             reading.doubt = (
                 f"In {name}, {quoted(cell)} could be {with_point} or {with_comma}. "
                 'Say which mark is the decimal one with decimal="." or decimal=",".'

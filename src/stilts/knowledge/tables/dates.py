@@ -18,7 +18,9 @@ _STAMP = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?"
     r"(?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ] ?(?P<c>\d{1,4})"
-    r"(?:,?[t :](?P<hour>\d{1,2})(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]m)?"
+    # A colon follows only a whole year, or the 10 of "Jan 5 10:00:00" would be taken for one.
+    r"(?:,?(?:[t ]|(?<=\d{4}):)"
+    r"(?P<hour>\d{1,2})(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]m)?"
     r" ?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?",
     re.ASCII,
 )

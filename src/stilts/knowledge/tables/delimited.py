@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from stilts.core.errors import ToolError
+from stilts.knowledge.tables.columns import kind_of
 from stilts.knowledge.tables.grid import Grid, Row
-from stilts.knowledge.tables.layout import find_table, kind_of
+from stilts.knowledge.tables.layout import find_table
 
 _SEPARATORS = "\t;|,"
 """The comma is last: it loses a tie, being the likeliest to occur inside cells."""
@@ -46,6 +47,8 @@ def _separator(text: str) -> str:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         return max(widths.values(), default=0) if widths.total() * 3 > len(rows) else 0
 
+    if not any(map(str.isalnum, text)):
+        return max(_SEPARATORS, key=text.count)
     best = max(_SEPARATORS, key=agreement)
     first, *rest = text[:_SAMPLE_CHARS].strip().split("\n")[:_SAMPLE_ROWS]
     if best not in first and all(kind_of(line.strip()) == "number" for line in rest):
@@ -70,8 +73,7 @@ def _rows(text: str, separator: str, name: str) -> Iterator[Row]:
                 return
             if cells and cells[-1].endswith(_END):
                 raise csv.Error("a quote is never closed")
-            if any(row := [cell.strip() for cell in cells]):
-                yield row
+            yield row if any(row := [cell.strip() for cell in cells]) else []
             line = reader.line_num + 1
     except csv.Error as error:
         raise ToolError(f"Cannot read {name} at line {line}: {error}. Mend that row.") from None

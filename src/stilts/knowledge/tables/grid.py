@@ -1,6 +1,6 @@
 """A file's cells as it spells them, held by column."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
@@ -14,6 +14,7 @@ _BATCH = 5_000
 Cell = str | float
 """A number only where the format itself says so. An empty cell is ""."""
 Row = Sequence[Cell]
+"""An empty row has no cells."""
 
 
 @dataclass
@@ -45,6 +46,20 @@ def by_column(rows: Iterable[Row]) -> list[list[Cell]]:
     return columns
 
 
+def take(rows: Iterator[Row], count: int) -> list[Row]:
+    """The next `count` rows that hold anything, with one empty row for each gap between them."""
+    taken: list[Row] = []
+    while count and (row := next(rows, None)) is not None:
+        if row or (taken and taken[-1]):
+            taken.append(row)
+            count -= bool(row)
+    return taken
+
+
+def filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
 def check_size(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise ToolError(f"The table has over {MAX_COLUMNS} columns. Remove some.")
@@ -65,6 +80,10 @@ def sheet_notes(sheets: Sequence[str], chosen: str) -> list[str]:
     others = [name for name in sheets if name != chosen]
     listed = ", ".join(others[:10]) + ", …" * (len(others) > 10)
     return [f"Only sheet {chosen} was read; `sheet` can choose {listed}."] if others else []
+
+
+def shown(row: Row) -> str:
+    return quoted(", ".join(str(cell) for cell in row if cell != ""))
 
 
 def quoted(cell: object) -> str:

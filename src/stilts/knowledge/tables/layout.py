@@ -1,45 +1,42 @@
-"""Finding the table among the titles, units, totals and footnotes of an export."""
+"""Finding the table and its header below the titles of an export."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 
-from stilts.knowledge.tables.dates import parse_date
-from stilts.knowledge.tables.grid import Cell, Grid, Row, by_column, quoted
-from stilts.knowledge.tables.numbers import UNIT, parse_number
-from stilts.knowledge.tables.table import Kind
+from stilts.knowledge.tables.columns import kind_of
+from stilts.knowledge.tables.grid import Cell, Grid, Row, by_column, filled, quoted, shown, take
+from stilts.knowledge.tables.numbers import UNIT
+from stilts.knowledge.tables.totals import drop_totals
 
 _HEAD_ROWS = 50
-_FOOT_ROWS = 6
+_PREAMBLE_ROWS = 12
 _YEAR = re.compile(r"(19|20)\d\d")
-_TOTAL = re.compile(
-    r"((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt(summe)?|totaal|合计|合計) ?:?", re.IGNORECASE
-)
 _UNIT_LABEL = re.compile(rf"(?i:{UNIT.pattern})|-|\(.*\)|\[.*\]")
-_FOOTNOTE = re.compile(r"[#*] |\w[\w ]{0,30}: ")
 
 
 def find_table(rows: Iterable[Row]) -> Grid:
-    """`rows` are those that hold anything."""
     remaining = iter(rows)
-    head = list(islice(remaining, _HEAD_ROWS))
+    opening = take(remaining, _HEAD_ROWS)
+    head = _without_preamble(opening)
     if not head:
         return Grid([], [])
     top, has_header = _top(head)
-    notes = [f"Left out what is above the table, from {_shown(head[0])}."] if top else []
+    notes = []
+    if head[top] is not opening[0]:
+        notes.append(f"Left out what is above the table, from {shown(opening[0])}.")
     header, body = (head[top], head[top + 1 :]) if has_header else ((), head[top:])
     titles = [str(cell) for cell in header]
     if not has_header:
         notes.append("The first row looks like data, so the columns are numbered.")
-    elif top and _filled(head[top - 1]) > 1:
+    elif top and filled(head[top - 1]) > 1:
         # A title that spans two rows of a header is in the upper one.
         titles = [str(b or a) for a, b in zip_longest(head[top - 1], titles, fillvalue="")]
     if len(body) > 1 and _is_units(body[0], body[1]):
-        notes.append(f"Left out a row of units: {_shown(body.pop(0))}.")
-    columns = by_column(_without(header, chain(body, remaining), notes))
-    notes += _drop_footer(columns) + _warnings(titles, columns)
+        notes.append(f"Left out a row of units: {shown(body.pop(0))}.")
+    columns = by_column(_without(header, chain(body, filter(None, remaining)), notes))
+    notes += drop_totals(columns) + _overflow(titles, columns)
     height = len(columns[0]) if columns else 0
     kept = [
         (title or "", cells or [""] * height)
@@ -49,16 +46,22 @@ def find_table(rows: Iterable[Row]) -> Grid:
     return Grid([title for title, _ in kept], [cells for _, cells in kept], notes)
 
 
-def kind_of(cell: Cell) -> Kind:
-    if parse_number(cell)[:2] != (None, None):
-        return "number"
-    return "text" if parse_date(cell) == (None, None) else "date"
+def _without_preamble(rows: Sequence[Row]) -> list[Row]:
+    """Pairs such as "Exported, 2024-01-05" above a gap can be as wide as the table itself."""
+    start = 0
+    for n, (row, header, first) in enumerate(zip(rows, rows[1:], rows[2:], strict=False)):
+        if filled(row) > 2 or n > _PREAMBLE_ROWS:
+            break
+        if not row and filled(header) == 2 and not _has_values(header) and _has_values(first):
+            start = n if len(rows) - n > n else 0
+            break
+    return [row for row in rows[start:] if row]
 
 
 def _top(head: Sequence[Row]) -> tuple[int, bool]:
     """The row at which the table begins, and whether that row is a header."""
     # A header may leave its corner empty.
-    widths = [_filled(row) + (row[0] == "") for row in head]
+    widths = [filled(row) + (row[0] == "") for row in head]
     usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
     is_data = (widths[n] >= usual and _has_values(row) for n, row in enumerate(head))
     data = next((n for n, found in enumerate(is_data) if found), len(head))
@@ -70,7 +73,13 @@ def _top(head: Sequence[Row]) -> tuple[int, bool]:
     top = next(n for n, width in enumerate(above) if width >= enough)
     if top + 2 == data < len(head) and not _is_units(head[top + 1], head[data]):
         top += above[top + 1] > above[top]
-    return top, True
+    return top, not _continues_years(head[top], head[top + 1 :])
+
+
+def _continues_years(row: Row, below: Sequence[Row]) -> bool:
+    """A year can be a title, but not that of a column of years."""
+    columns = zip_longest(row, *below, fillvalue="") if below else ()
+    return any(all(_YEAR.fullmatch(str(cell)) for cell in column) for column in columns)
 
 
 def _has_values(row: Row) -> bool:
@@ -101,64 +110,11 @@ def _without(header: Row, rows: Iterable[Row], notes: list[str]) -> Iterator[Row
         notes.append(f"Left out the header where it is repeated ({repeats:,} more).")
 
 
-def _drop_footer(columns: list[list[Cell]]) -> list[str]:
-    height = len(columns[0]) if len(columns) > 1 else 0
-    end = height
-    for n in range(height - 1, max(height - _FOOT_ROWS, 0), -1):
-        row = [column[n] for column in columns]
-        is_alone = _filled(row) == 1
-        if _is_total(columns, n) or (is_alone and n == end - 1 and _FOOTNOTE.match(str(row[0]))):
-            end = n
-        elif not is_alone:
-            break
-    notes = [
-        f"Left out the closing row {_shown([column[n] for column in columns])}."
-        for n in range(end, height)
-    ]
-    if notes:
-        for column in columns:
-            del column[end:]
-    return notes
-
-
-def _is_total(columns: Sequence[list[Cell]], n: int) -> bool:
-    """Total is also a company, so the row must lack what others have, or add them up."""
-    labels = [c[n] for c in columns if c[n] not in ("", "-") and kind_of(c[n]) != "number"]
-    if len(labels) != 1 or not _TOTAL.fullmatch(str(labels[0])):
-        return False
-    return any(c[n] in ("", "-") and c[0] != "" for c in columns) or any(
-        _adds_up(c[:n], c[n]) for c in columns if kind_of(c[n]) == "number"
-    )
-
-
-def _adds_up(cells: Sequence[Cell], total: Cell) -> bool:
-    parts = [(parse_number(cell), count) for cell, count in Counter(cells).items()]
-    for mark in (0, 1):
-        added = sum(float(readings[mark] or 0) * count for readings, count in parts)
-        if math.isclose(added, float(parse_number(total)[mark] or math.nan), rel_tol=0.005):
-            return True
-    return False
-
-
-def _warnings(titles: Sequence[str], columns: Sequence[list[Cell]]) -> list[str]:
-    notes = []
+def _overflow(titles: Sequence[str], columns: Sequence[list[Cell]]) -> list[str]:
     extra = (cell for column in columns[len(titles) :] for cell in column if cell != "")
-    if titles and (cell := next(extra, None)) is not None:
-        notes.append(
-            f"Some rows have more cells than the header, such as {quoted(cell)}. "
-            "A separator that is not in quotes may have shifted their values."
-        )
-    labels = (cell for column in columns[:2] for cell in dict.fromkeys(column))
-    if label := next((cell for cell in labels if _TOTAL.fullmatch(str(cell))), None):
-        notes.append(
-            f"Rows labelled {quoted(label)} count as data. Filter them out if they are not."
-        )
-    return notes
-
-
-def _filled(row: Row) -> int:
-    return len(row) - row.count("")
-
-
-def _shown(row: Row) -> str:
-    return quoted(", ".join(str(cell) for cell in row if cell != ""))
+    if not titles or (cell := next(extra, None)) is None:
+        return []
+    return [
+        f"Some rows have more cells than the header, such as {quoted(cell)}. "
+        "A separator that is not in quotes may have shifted their values."
+    ]

@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents.files import MAX_BYTES, Version, checked_version
 from stilts.knowledge.documents.reading import is_document, refuse_other_office_formats
-from stilts.knowledge.tables.columns import Reading, read_column, read_text
+from stilts.knowledge.tables.columns import Reading, evident_marks, read_column, read_text
 from stilts.knowledge.tables.delimited import looks_delimited, read_delimited
 from stilts.knowledge.tables.functions import CASELESS, connect
 from stilts.knowledge.tables.grid import Cell, Grid
@@ -93,6 +93,8 @@ def _read(path: Path, name: str, sheet: str) -> Grid:
 
 def _convert(grid: Grid, options: Options) -> Iterator[_Stored]:
     """Empties the grid as it goes, so that the file is not held twice."""
+    marks = evident_marks(grid.columns) or ({"."} if grid.decimal_point else set())
+    likely = marks.pop() if len(marks) == 1 else None
     names: list[str] = []
     for position, title in enumerate(grid.titles, 1):
         names.append(identifier(title, position, names))
@@ -102,7 +104,7 @@ def _convert(grid: Grid, options: Options) -> Iterator[_Stored]:
         if title in grid.verbatim:
             reading = read_text(counts)
         else:
-            reading = read_column(name, counts, options, grid.decimal_point)
+            reading = read_column(name, counts, options, likely)
         if reading.is_lossy:
             names.append(identifier(f"{name} text", 0, names))
             reading.notes.append(f"{names[-1]} has {name} as written.")

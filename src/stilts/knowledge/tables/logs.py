@@ -29,7 +29,7 @@ _PAIR = re.compile(r'(?<![^\s,;(\[])([A-Za-z_][\w.-]*)=(?:"((?:[^"\\]|\\.){0,200
 
 def read_log(text: str) -> Grid:
     check_size(text.count("\n"), 2)
-    every = _COLOUR.sub("", text).rstrip().split("\n")
+    every = _COLOUR.sub("", text).replace("\xa0", " ").rstrip().split("\n")
     lines = [(number, line.rstrip()) for number, line in enumerate(every, 1) if line.strip()]
     # Indented lines continue an entry, as those of a traceback do.
     entries = [line for _, line in lines if not line[0].isspace()]
@@ -69,7 +69,7 @@ def _opening(line: str, is_all_pairs: bool) -> dict[str, Cell]:
     fields: dict[str, Cell] = {}
     end = 0
     if time := _TIME.search(line, 0, _OPENING_CHARS):
-        fields["time"], end = time["time"], time.end()
+        fields["time"], end = " ".join(time["time"].split()), time.end()
     leading = _LEADING_LEVEL.match(line, end, end + _OPENING_CHARS)
     if level := leading or _LEVEL.search(line, 0, _OPENING_CHARS):
         fields["level"], end = level[1 if leading else 0].upper(), level.end()

@@ -32,8 +32,7 @@ def _is_keyword(word: str) -> bool:
     """SQLite allows most of its keywords as names, so it is asked."""
     with closing(sqlite3.connect(":memory:")) as database:
         try:
-            return database.execute(f"SELECT ({word}) FROM (SELECT 7 AS `{word}`)").fetchone() != (
-                7,
-            )
+            (value,) = database.execute(f"SELECT ({word}) FROM (SELECT 7 AS `{word}`)").fetchone()
         except sqlite3.Error:
             return True
+    return bool(value != 7)

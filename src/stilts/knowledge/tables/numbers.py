@@ -24,7 +24,8 @@ _PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.(?:\d{1,2}|\d{4,20}))?", re.ASCI
 _SPELLINGS = {
     mark: re.compile(
         # The second form of grouping is the Indian one: 12,34,567.
-        rf"(?P<whole>0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})?"
+        rf"(?P<whole>0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+"
+        rf"|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})?"
         rf"(?:[{mark}](?P<fraction>\d+))?(?P<exponent>[eE].+)?"
     )
     for mark, group in (".,", ",.")

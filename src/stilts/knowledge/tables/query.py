@@ -28,6 +28,10 @@ _TOKEN = re.compile(
     r"""|"(?P<name>(?:[^"]|"")*)"|(?P<division>(?:\* ?1\.0 ?)?/)""",
     re.DOTALL,
 )
+_COMPARED_DATE_PART = re.compile(
+    r"strftime\('%[YmdHMw]',[^()]*\)(?=\s*(?:[<>=!]+|BETWEEN|IN\s*\()\s*\d)", re.IGNORECASE
+)
+_FRACTIONAL = "* 1.0 /"
 _WINDOW = re.compile(r"\)\s*OVER\b", re.IGNORECASE)
 
 
@@ -53,7 +57,7 @@ def run_query(loaded: Loaded, sql: str) -> Rows:
     if not is_complete:
         notes.append(f"The result was cut at {len(rows):,} rows. Aggregate or filter it.")
     return Rows(
-        columns=tuple(column[0] for column in cursor.description),
+        columns=tuple(column[0].replace(_FRACTIONAL, "/") for column in cursor.description),
         rows=tuple(rows),
         sql=sql,
         scanned=loaded.table.rows,
@@ -90,7 +94,7 @@ class _Guard:
 
 
 def _without_pitfalls(sql: str, table: Table) -> str:
-    """SQLite takes an unknown "name" for a string, and makes 7 / 2 equal 3."""
+    """SQLite takes an unknown "name" for text, makes 7 / 2 be 3, and finds '2024' unlike 2024."""
     names = {column.title.casefold(): column.name for column in table.columns}
     names |= {column.name: column.name for column in table.columns}
 
@@ -98,9 +102,9 @@ def _without_pitfalls(sql: str, table: Table) -> str:
         if token["name"] is not None:
             name = token["name"].replace('""', '"')
             return "`" + names.get(name.casefold(), name).replace("`", "``") + "`"
-        return "* 1.0 /" if token["division"] == "/" else token[0]
+        return _FRACTIONAL if token["division"] == "/" else token[0]
 
-    return _TOKEN.sub(rewrite, sql)
+    return _COMPARED_DATE_PART.sub(r"CAST(\g<0> AS INTEGER)", _TOKEN.sub(rewrite, sql))
 
 
 def _fetch(cursor: sqlite3.Cursor) -> tuple[list[tuple[Value, ...]], bool]:

@@ -22,7 +22,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def read_json(text: str, name: str, wanted: str) -> Grid:
-    """The arrays of objects that an object holds are its sheets. The longest is the default."""
+    """The arrays of rows that an object holds are its sheets. The longest is the default."""
     values = _values(text, name)
     first, end = next(values, ([], len(text)))
     if end < len(text):
@@ -56,7 +56,7 @@ def flatten(value: Any, prefix: str = "") -> dict[str, Cell]:
     """Nested keys are joined by points. A list stays JSON, in one cell."""
     if not isinstance(value, dict):
         return {prefix or "value": _cell(value)}
-    flat = {}
+    flat: dict[str, Cell] = {}
     for key, inner in value.items():
         flat |= flatten(inner, f"{prefix}.{key}" if prefix else key)
     return flat
@@ -65,7 +65,7 @@ def flatten(value: Any, prefix: str = "") -> dict[str, Cell]:
 def _cell(value: Any) -> Cell:
     if isinstance(value, str):
         # JSON can spell half of a surrogate pair, which SQLite cannot store.
-        return value.strip().encode(errors="replace").decode()
+        return value.replace("\0", "").strip().encode(errors="replace").decode()
     if isinstance(value, bool | list | dict):
         return _cell(json.dumps(value, ensure_ascii=False))
     return "" if value is None else value
@@ -91,14 +91,21 @@ def _arrays(holder: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
     for key, value in holder.items():
         if isinstance(value, dict):
             yield from _arrays(value, f"{prefix}{key}.")
-        elif isinstance(value, list) and value and isinstance(value[0], dict):
+        elif isinstance(value, list) and value and isinstance(value[0], dict | list):
             yield prefix + key, value
+
+
+def _holds_columns(holder: Mapping[str, Any]) -> bool:
+    lengths = {len(value) if isinstance(value, list) else 0 for value in holder.values()}
+    return len(lengths) == 1 and 0 not in lengths
 
 
 def _table(value: Any) -> Grid:
     if isinstance(value, dict) and len(value) > 1 and all(type(v) is dict for v in value.values()):
         value = [{"key": key} | record for key, record in value.items()]
+    elif isinstance(value, dict) and _holds_columns(value):
+        value = [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
     items = value if isinstance(value, list) else [value]
     if all(isinstance(item, list) for item in items):
-        return find_table([_cell(cell) for cell in item] for item in items if item)
+        return find_table([_cell(cell) for cell in item] for item in items)
     return from_records(map(flatten, items))
