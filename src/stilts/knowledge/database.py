@@ -12,7 +12,7 @@ from stilts.knowledge.outline.symbols import Outline
 from stilts.knowledge.passages import cut
 from stilts.knowledge.standing import standing
 
-VERSION = 2
+VERSION = 3
 """Raise it whenever the schema, the outlines, the passages or the terms change."""
 
 FILE_SHIFT = 24
@@ -62,6 +62,7 @@ def connect(path: Path) -> sqlite3.Connection:
             db = _open(path)
             db.executescript(_SCHEMA)
     db.execute("PRAGMA synchronous = NORMAL")
+    db.execute("PRAGMA cache_size = -32000")
     return db
 
 
@@ -72,6 +73,11 @@ def discard(path: Path) -> None:
 
 def is_corruption(error: sqlite3.Error) -> bool:
     return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
+def is_storable(text: str) -> bool:
+    """False for a file name or argument whose bytes are not UTF-8."""
+    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
 
 
 @contextmanager

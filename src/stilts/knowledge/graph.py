@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterable
 
 from stilts.core.messages import Frozen
-from stilts.knowledge.database import FILE_SHIFT, id_range, quoted
+from stilts.knowledge.database import FILE_SHIFT, id_range, is_storable, quoted
 from stilts.knowledge.imports import Resolver
 from stilts.knowledge.outline import Symbol
 from stilts.knowledge.words import searchable
@@ -40,6 +40,8 @@ def innermost(outline: Iterable[Symbol], line: int) -> Symbol | None:
 
 
 def definitions(db: sqlite3.Connection, name: str) -> list[Symbol]:
+    if not is_storable(name):
+        return []
     written = name.strip().strip("`").removesuffix("()")
     dotted = _QUALIFIER.sub(".", written)
     bare = dotted.rpartition(".")[2]
@@ -57,7 +59,7 @@ def definitions(db: sqlite3.Connection, name: str) -> list[Symbol]:
 
 
 def mentions(db: sqlite3.Connection, identifier: str) -> list[str]:
-    if not identifier.strip():
+    if not identifier.strip() or not is_storable(identifier):
         return []
     match = quoted(searchable(identifier).split(), "AND")
     narrowed = "AND passages.id IN (SELECT rowid FROM terms(:match))" if match else ""

@@ -30,7 +30,7 @@ class Passage(Frozen):
     start: int
     end: int
     text: str
-    """Exactly the lines from `start` to `end`, counted from 1."""
+    """The lines from `start` to `end`, counted from 1. Only a single very long line is cut."""
     symbol: str = ""
     kind: str = "text"
     signature: str = ""

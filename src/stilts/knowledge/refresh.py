@@ -9,7 +9,7 @@ from stilts.core.errors import ToolError
 from stilts.core.events import Emit, Progress
 from stilts.core.messages import Frozen
 from stilts.knowledge import database
-from stilts.knowledge.database import Known
+from stilts.knowledge.database import Known, is_storable
 from stilts.knowledge.outline import outlines
 from stilts.workspace.paths import Workspace
 from stilts.workspace.text import read_text
@@ -36,7 +36,7 @@ class Refreshed(Frozen):
 
 def refresh(db: sqlite3.Connection, workspace: Workspace, emit: Emit | None) -> Refreshed:
     limits, listing, before = workspace.settings, walk(workspace), database.known_files(db)
-    entries = [entry for entry in listing.files if not entry.is_link and _is_storable(entry.name)]
+    entries = [entry for entry in listing.files if not entry.is_link and is_storable(entry.name)]
     fitting = [entry for entry in entries if entry.stat.st_size <= limits.max_file_bytes]
     batch = _Batch(db)
     sizes: dict[str, int] = {}
@@ -126,8 +126,3 @@ def _text(entry: Entry, limit: int) -> str:
 
 def _stamp(stat: os.stat_result) -> str:
     return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
-
-
-def _is_storable(name: str) -> bool:
-    """False for a name whose bytes are not UTF-8."""
-    return name.isascii() or not any("\ud800" <= character <= "\udfff" for character in name)

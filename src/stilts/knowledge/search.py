@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 from stilts.knowledge.database import FILE_SHIFT, quoted
 from stilts.knowledge.passages import Passage
@@ -11,9 +12,10 @@ from stilts.knowledge.query import Query
 from stilts.knowledge.ranking import Chunk, Terms, score
 
 _CANDIDATES = 120
-_POSTINGS = 25_000
+_POSTINGS = 12_000
 """The most matches that one FTS5 query is made to rank. The commonest terms are left out first."""
 _COMPLETIONS = 30
+_LONGEST_TEXT = 4_000
 _REPEAT = 0.7
 """What each further passage of one definition keeps of its score."""
 
@@ -29,8 +31,8 @@ WHERE terms MATCH :match AND {WITHIN}
 ORDER BY bm25(terms, 6, 3, 1.5, 1) * files.standing LIMIT :limit
 """
 _FETCH = f"""
-SELECT p.id, files.path, files.standing, start, end, text, symbol, kind, signature, summary,
-    name, about, place, body
+SELECT p.id, files.path, files.standing, start, end, substr(text, 1, {_LONGEST_TEXT}),
+    symbol, kind, signature, summary, name, about, place, body
 FROM json_each(?) CROSS JOIN passages p ON p.id = value CROSS JOIN terms ON terms.rowid = p.id
     CROSS JOIN files ON files.id = p.id >> {FILE_SHIFT}
 """
@@ -105,15 +107,16 @@ def _affordable(query: Query, terms: list[str], postings: int) -> str:
 
 def _varied(passages: list[Passage]) -> list[Passage]:
     """Best first, without lines already shown, and with more of one definition set back."""
-    kept: list[Passage] = []
+    kept: defaultdict[str, list[Passage]] = defaultdict(list)
     pieces: Counter[tuple[str, str]] = Counter()
     for passage in sorted(passages, key=lambda p: -p.score):
-        if not any(_holds(better, passage) for better in kept):
+        if not any(_holds(better, passage) for better in kept[passage.path]):
             repeats = pieces[passage.path, passage.symbol]
             pieces[passage.path, passage.symbol] += 1
-            kept.append(passage.model_copy(update={"score": passage.score * _REPEAT**repeats}))
-    return sorted(kept, key=lambda p: -p.score)
+            update = {"score": passage.score * _REPEAT**repeats}
+            kept[passage.path].append(passage.model_copy(update=update))
+    return sorted(chain(*kept.values()), key=lambda p: -p.score)
 
 
 def _holds(outer: Passage, inner: Passage) -> bool:
-    return outer.path == inner.path and outer.start <= inner.start and inner.end <= outer.end
+    return outer.start <= inner.start and inner.end <= outer.end

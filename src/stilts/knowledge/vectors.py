@@ -145,7 +145,10 @@ def _from_endpoint(settings: IndexSettings, texts: list[str]) -> list[list[float
         reply = httpx.post(url, json=body, timeout=httpx.Timeout(300, connect=5), trust_env=False)
         reply.raise_for_status()
         by_index = {item["index"]: item["embedding"] for item in reply.json()["data"]}
-        return [[float(x) for x in by_index[index]] for index in range(len(texts))]
+        vectors = [[float(x) for x in by_index[index]] for index in range(len(texts))]
+        if all(0 < len(vector) == len(vectors[0]) for vector in vectors):
+            return vectors
+        cause = "they are empty or differ in length"
     except httpx.HTTPStatusError as error:
         cause = f"status {error.response.status_code}"
     except (httpx.HTTPError, httpx.InvalidURL) as error:

@@ -15,6 +15,7 @@ from stilts.knowledge import lexicon
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u0e00-\u0eff"
 _WORD = re.compile(rf"[\w{_MARKS}]+")
+_GAPS = "".join(chr(code) if _WORD.match(chr(code)) else " " for code in range(128))
 _PART = re.compile(rf"[{_UNSPACED}]|\d+|[A-Z]{{2,}}s?(?![a-z])|[A-Z]?[^A-Z\d_{_UNSPACED}]+|[A-Z]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _HIRAGANA = re.compile("[\u3040-\u309f]")
@@ -31,7 +32,8 @@ _english = Stemmer.Stemmer("english", 0)
 
 def words(text: str) -> list[str]:
     """Each word or whole identifier."""
-    return _WORD.findall(text)
+    # Splitting is several times faster than the pattern, and most text is ASCII.
+    return text.translate(_GAPS).split() if text.isascii() else _WORD.findall(text)
 
 
 def parts(word: str) -> list[str]:
@@ -54,7 +56,7 @@ def stem(part: str) -> str:
 
 def terms(text: str) -> list[str]:
     """The stems of the content words in prose or code, in order."""
-    return [stem(part) for word in words(text) for part in parts(word) if not is_stop_word(part)]
+    return "".join(map(_word_terms, words(text))).split()
 
 
 def searchable(text: str) -> str:
@@ -66,10 +68,16 @@ def segments(part: str, known: Container[str]) -> list[str]:
     """The two words that were run together to make this one, if both are known or common."""
     if len(part) <= _LONGEST_RUN and part not in _COMMON_WORDS:
         for cut in range(len(part) - 3, 1, -1):
-            halves = [part[:cut], part[cut:]]
-            if all(half in _COMMON_WORDS or (half in known and len(half) > 2) for half in halves):
-                return halves
+            head, tail = part[:cut], part[cut:]
+            is_word = head in _COMMON_WORDS or (cut > 2 and head in known)
+            if is_word and (tail in _COMMON_WORDS or tail in known):
+                return [head, tail]
     return []
+
+
+@lru_cache(maxsize=50_000)
+def _word_terms(word: str) -> str:
+    return "".join(f"{stem(part)} " for part in parts(word) if not is_stop_word(part))
 
 
 @lru_cache(maxsize=200_000)

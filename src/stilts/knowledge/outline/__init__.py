@@ -13,6 +13,9 @@ from stilts.workspace.syntax import language_of
 
 __all__ = ["Symbol", "outline", "outlines", "split_lines"]
 
+MAX_CHARS = 1_000_000
+"""A longer file has no outline, as its tree can take 200 times its size in memory."""
+
 _PROSE = ".md .markdown .mdx .rst .txt .text"
 _CONFIG = ".ini .cfg .conf .toml .yaml .yml .json .jsonc .properties .env .editorconfig"
 _OTHER_CODE = (
@@ -32,7 +35,9 @@ def outlines(files: Mapping[str, str]) -> dict[str, Outline]:
     for name, text in files.items():
         path, lines, language = PurePosixPath(name.lower()), split_lines(text), language_of(name)
         suffix = path.suffix or path.name
-        if language in PATTERNS:
+        if len(text) > MAX_CHARS:
+            found[name] = Outline()
+        elif language in PATTERNS:
             found[name] = outline_tree(language, text, lines)
         elif suffix in _OTHER_CODE.split():
             others[name] = lines

@@ -42,7 +42,8 @@ _ECMASCRIPT = f"""
 (new_expression constructor: [(identifier) @call (member_expression property: (_) @call)])
 (import_statement source: (string (string_fragment) @import))
 (export_statement source: (string (string_fragment) @import))
-(call_expression function: (_) @loader arguments: (arguments . (string (string_fragment) @import))
+(call_expression function: [(identifier) (import)] @loader
+  arguments: (arguments . (string (string_fragment) @import))
   (#any-of? @loader "require" "import"))
 """
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from stilts.core.messages import Frozen
 
@@ -81,6 +82,7 @@ def label(text: str) -> str:
     return " ".join(text[: 4 * _LONGEST_LABEL].split())[:_LONGEST_LABEL]
 
 
+@lru_cache(maxsize=1024)
 def first_sentence(doc: str) -> str:
     prose = _RULE.sub("", doc[:1000]).lstrip("\\ \t\n")
     return "" if prose.startswith("@") else label(_SENTENCE_END.split(prose, maxsplit=1)[0])
