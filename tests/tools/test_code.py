@@ -15,7 +15,8 @@ from tests.support.context import call, tool_context
 from tests.support.files import contents, lay_out
 
 PROJECT = {
-    "tax.py": 'RATE = 0.2\n\ndef add_tax(price):\n    """Add sales tax."""\n    return price * RATE\n',
+    "tax.py": 'RATE = 0.2\n\ndef add_tax(price):\n    """Add sales tax."""\n'
+    "    return price * RATE\n",
     "cart.py": "from tax import add_tax\n\ndef total(prices):\n    return add_tax(sum(prices))\n",
     "tests/test_cart.py": "import cart\n\ndef test_it():\n    assert cart.total([])\n",
     "votes.py": "def winner(counter):\n    return counter.total()\n",
