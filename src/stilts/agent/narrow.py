@@ -7,16 +7,23 @@ validates and retries. The fixed text comes first, so that the server's cache ho
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from stilts.agent.run import Run
 from stilts.core.errors import ModelError
 from stilts.core.messages import Message
 from stilts.core.model import Reply, Request, Slot
 
+Option = TypeVar("Option")
+
 FENCE = "```"
 
 _CODE_BLOCK = re.compile(r"```[^\n]*\n(.*?)(?:\n```|\Z)", re.DOTALL)
 _RETRY_TEMPERATURE = 0.7
+
+
+class UndecidedError(ModelError):
+    """The reply named none of the options."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,17 @@ async def choose(run: Run, question: Question, options: Sequence[str]) -> dict[s
         reply = await run.generate(replace(request, temperature=temperature))
         if chosen := _first_named(_continuation(run, question, reply), options):
             return _odds(options, chosen, reply.odds[0] if reply.odds else {})
-    raise ModelError(f"The model would not choose among {', '.join(options)}. Try --guidance free.")
+    raise UndecidedError(f"The model would not choose among {', '.join(options)}.")
+
+
+def combined(rivals: Mapping[Option, tuple[float, float]]) -> dict[Option, float]:
+    """Odds from each rival's search score, as a share of the best, and from the model's odds.
+
+    Together they are right more often than either is alone.
+    """
+    weights = {rival: score**2 * (odds + 0.02) for rival, (score, odds) in rivals.items()}
+    total = sum(weights.values()) or 1
+    return {rival: weights[rival] / total for rival in sorted(weights, key=lambda r: -weights[r])}
 
 
 async def write(

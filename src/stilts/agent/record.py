@@ -46,20 +46,18 @@ def changed_in_session(run: Run) -> set[str]:
     return {name for end in ends for name in end.changed} | set(run.executor.turn.changed)
 
 
-def commands_since_last_edit(executor: Executor) -> dict[str, bool]:
-    """Whether each command passed when it was last run. An edit outdates all before it."""
+def checks(executor: Executor) -> list[str]:
+    """How each command ended when it was last run. A change outdates all before it."""
     latest: dict[str, bool] = {}
     for outcome in executor.outcomes:
-        if outcome.effect is Effect.WRITE and outcome.ok:
+        if outcome.changed_files:
             latest.clear()
-        elif outcome.effect is Effect.EXECUTE and outcome.result.details:
-            latest[outcome.call.arguments.get("command", outcome.call.name)] = outcome.ok
-    return latest
-
-
-def checks(executor: Executor) -> list[str]:
-    commands = commands_since_last_edit(executor)
-    return [f"{command}: {'passed' if ok else 'failed'}" for command, ok in commands.items()]
+        if outcome.effect is Effect.EXECUTE and outcome.result.details:
+            command = outcome.call.arguments.get("command", outcome.call.name)
+            latest[command] = outcome.ok
+    if not executor.turn.changed and any(outcome.changed_files for outcome in executor.outcomes):
+        return []  # They ran on changes that have since been taken back.
+    return [f"{command}: {'passed' if ok else 'failed'}" for command, ok in latest.items()]
 
 
 def shortfall(run: Run) -> tuple[RunStatus, str] | None:

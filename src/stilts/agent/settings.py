@@ -19,6 +19,7 @@ Aid = Literal[
     "evidence",
     "catalog",
     "keywords",
+    "rerank",
     "grounding",
     "second-route",
     "follow-ups",

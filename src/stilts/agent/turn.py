@@ -30,6 +30,8 @@ class Options:
     guidance: Guidance = "auto"
     tools: bool = True
     settings: AgentSettings = field(default_factory=AgentSettings)
+    can_steer: Callable[[Model], bool] = lambda model: model.capabilities.native_calls
+    """What `auto` guidance goes by."""
 
     def system_prompt(self, log: Log) -> str:
         """The user's own, now or earlier in this session, or else the built-in one."""
@@ -60,7 +62,7 @@ class Turn:
                 raise
             return finished
         except ContextOverflowError as error:
-            if self._asked and not self._executor.outcomes:
+            if self._asked and not self._executor.turn.changed:
                 self._log.branch_before(self._asked)  # Or every later turn would overflow too.
             answer = Answer.failure(str(error))
         except StiltsError as error:
@@ -92,7 +94,7 @@ class Turn:
             prompt, model, log, executor, emit, options.settings, system, options.think
         )
         guided = options.guidance == "guided" or (
-            options.guidance == "auto" and not model.capabilities.native_calls
+            options.guidance == "auto" and not options.can_steer(model)
         )
         if options.tools and guided and (answer := await guide(run)):
             return answer

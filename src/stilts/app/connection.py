@@ -1,13 +1,18 @@
 """Which model a session uses, and opening it when it is first needed."""
 
+from collections.abc import Mapping
+from contextlib import aclosing
 from dataclasses import dataclass
+from pathlib import Path
 
-from stilts.app.config import Loaded
+from stilts.app.config import Loaded, load_config
 from stilts.app.home import home
 from stilts.app.settings import Config
+from stilts.core.errors import UsageError
 from stilts.core.events import Emit
 from stilts.core.model import Model
 from stilts.models.opening import open_first_model, open_model
+from stilts.models.probe import Profile, probe
 from stilts.store.sessions import SessionInfo, Store
 
 
@@ -76,6 +81,19 @@ class Connection:
             sampling=self._config.sampling,
             emit=self._emit,
         )
+
+
+async def probe_choice(flags: Mapping[str, object], emit: Emit) -> Profile:
+    """Measure the model that a new session would use, and store its profile."""
+    loaded = load_config(Path.cwd(), flags)
+    with Store(home()) as store:
+        choice = choose_model(loaded, None, store)
+    if not choice.model:
+        raise UsageError("Name the model to probe. `stilts models list` shows those installed.")
+    async with aclosing(await open_choice(choice, loaded.config, emit)) as model:
+        profile = await probe(model, emit)
+    profile.save(home())
+    return profile
 
 
 async def open_choice(choice: ModelChoice, config: Config, emit: Emit) -> Model:

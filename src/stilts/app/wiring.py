@@ -1,8 +1,10 @@
 """Putting the layers together: a session, or a bare toolbox, from a configuration."""
 
-from collections.abc import AsyncIterator, Iterator
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from stilts.agent.events import EventBus
@@ -16,6 +18,7 @@ from stilts.app.settings import Config
 from stilts.core.errors import UsageError
 from stilts.core.events import Emit, Notice
 from stilts.knowledge.index import Index
+from stilts.models.probe import can_steer
 from stilts.safety.approvals import Approvals
 from stilts.safety.sandbox import Sandbox
 from stilts.store.sessions import SessionInfo, Store
@@ -34,19 +37,25 @@ class Launch:
     resume_id: str | None = None
     name: str | None = None
     no_tools: bool = False
+    state: Path | None = None
+    """Where the log, snapshots and index go, if not in the home. Settings and models stay there."""
 
 
-def open_history(root: Path, config: Config) -> History:
-    return History(Workspace(root, config.workspace), home() / "snapshots")
+def open_history(root: Path, config: Config, state: Path | None = None) -> History:
+    return History(Workspace(root, config.workspace), (state or home()) / "snapshots")
 
 
 @contextmanager
-def open_toolbox(root: Path, config: Config, emit: Emit) -> Iterator[Toolbox]:
+def open_toolbox(
+    root: Path, config: Config, emit: Emit, state: Path | None = None
+) -> Iterator[Toolbox]:
     workspace = Workspace(root, config.workspace)
-    with closing(Index(workspace, home() / "index", config.index)) as index:
+    with closing(Index(workspace, (state or home()) / "index", config.index)) as index:
         sandbox = Sandbox(workspace.root, config.commands, private=[home()])
         context = ToolContext(workspace, sandbox, index, emit)
-        yield Toolbox(TOOLS, context, open_history(root, config), Approvals(emit), config.approve)
+        yield Toolbox(
+            TOOLS, context, open_history(root, config, state), Approvals(emit), config.approve
+        )
 
 
 @asynccontextmanager
@@ -54,7 +63,7 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
     """A new or resumed session whose events go to `sink`. Flags override settings by name."""
     events = EventBus()
     events.subscribe(sink)
-    with Store(home()) as store:
+    with Store(launch.state or home()) as store:
         resumed = _resumed(store, launch)
         root = _workspace_root(launch, resumed)
         loaded = load_config(root, flags)
@@ -65,9 +74,17 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
         choice = choose_model(loaded, info, store)
         connection = Connection(choice, config, info, store, events.emit)
         options = Options(
-            config.system, config.think, config.guidance, not launch.no_tools, config.agent
+            config.system,
+            config.think,
+            config.guidance,
+            not launch.no_tools,
+            config.agent,
+            partial(can_steer, home()),
         )
-        with store.claim(info) as log, open_toolbox(root, config, events.emit) as toolbox:
+        with (
+            store.claim(info) as log,
+            open_toolbox(root, config, events.emit, launch.state) as toolbox,
+        ):
             session = Session(
                 info, log, events, toolbox, options, connection.model, config.context_window
             )
@@ -76,6 +93,16 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
                 if loaded.warning:
                     events.emit(Notice(content=loaded.warning))
                 yield session
+
+
+@asynccontextmanager
+async def scratch_session(
+    launch: Launch, sink: Emit, flags: Mapping[str, object]
+) -> AsyncIterator[Session]:
+    """A session whose log, snapshots and index are deleted when it closes."""
+    with tempfile.TemporaryDirectory(prefix="stilts-state-") as state:
+        async with open_session(replace(launch, state=Path(state)), sink, **flags) as session:
+            yield session
 
 
 def _resumed(store: Store, launch: Launch) -> SessionInfo | None:

@@ -1,4 +1,4 @@
-"""The tools that come with Stilts."""
+"""The tools that come with Stilts. The first ones are listed for the model; see `catalog`."""
 
 from stilts.tools import (
     calculating,
@@ -18,13 +18,13 @@ TOOLS = (
     editing.edit_file,
     editing.write_file,
     commands.run_shell,
+    code.search_index,
+    commands.verify,
     editing.batch_edit,
     editing.apply_unified_patch,
     editing.move_file,
     editing.delete_file,
-    commands.verify,
     commands.run_python,
-    code.search_index,
     documents.document_ingest,
     tables.describe_table,
     tables.query_table,

@@ -1,43 +1,61 @@
 """Questions about code: where something is, what it is set to, and how it works."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from stilts.agent.narrow import Question, extract
-from stilts.agent.playbooks.steps import evidence, grounding, literals, search
-from stilts.agent.playbooks.steps.source import CALLABLE
+from stilts.agent.playbooks.steps import bindings, evidence, grounding, literals, locating, search
+from stilts.agent.playbooks.steps.source import CALLABLE, Source
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.record import cite
 from stilts.agent.run import Answer, Run
 from stilts.knowledge.index import Passage
+from stilts.knowledge.terms import match, terms
 
-_ENOUGH_COVERAGE = 0.5
-_SNIPPET_CHARS = (420, 240, 200, 160, 160)
-_EXPLAINED_CHARS = (1400, 600, 400)
 _EXPLAIN = Question(
     "Explain from the excerpts alone, in a few plain sentences. Copy names exactly."
 )
+_SNIPPET_CHARS = (420, 240, 200, 160)
+_EXPLAINED_CHARS = (1400, 600, 400)
+_IN_THE_RUNNING = 0.35
+_FEW_FILES = 10
+_SHOWN_CALLERS = 3
+_SHOWN_RIVALS = 2
+_WORTH_NAMING = 0.07
+
+
+@dataclass(frozen=True)
+class _Findings:
+    passages: Sequence[Passage]
+    sought: search.Sought
+    is_weak: bool
+    """Little of the question is in them."""
 
 
 async def answer(run: Run, task: Task) -> Answer:
     found = await _gather(run, task)
     if isinstance(found, Answer):
         return found
-    sizes = [chars * evidence.room(run) for chars in _SNIPPET_CHARS]
-    first = _cut(found, task, sizes)
-    wider = _cut(found, task, [3 * sizes[0], 2 * sizes[0]])
-    return (
-        await grounding.short_answer(run, task.text, first)
-        or await grounding.short_answer(run, task.text, wider)
-        or grounding.closest(task.text, first)
-    )
+    odds, result = found.sought.odds, None
+    if odds["number"] > 0.3:
+        result = await _number(run, task, found)
+    elif odds["file"] > 0.5 and not (task.paths or task.symbols):
+        result = await _file(run, task, found)
+    elif odds["function"] + odds["file"] > 0.5 and not task.symbols:
+        result = await _definition(run, task, found)
+    result = result or await _in_words(run, task, found)
+    if found.is_weak and not result.text.startswith(grounding.UNSURE):
+        return replace(result, text=f"{grounding.UNSURE} {result.text}")
+    return result
 
 
 async def explain(run: Run, task: Task) -> Answer:
     found = await _gather(run, task)
     if isinstance(found, Answer):
         return found
-    found = _distinct([found[0], *_called_by(run, found[0]), *found[1:]])
-    snippets = _cut(found, task, _EXPLAINED_CHARS * evidence.room(run))
+    best, *others = found.passages
+    passages = _distinct([best, *_called_by(run, best), *others])
+    snippets = _cut(passages, task.text, _EXPLAINED_CHARS * evidence.room(run), whole=True)
     text = await extract(
         run,
         _EXPLAIN.about(grounding.posed(task.text, snippets)),
@@ -46,26 +64,120 @@ async def explain(run: Run, task: Task) -> Answer:
         stop=("```",),
     )
     if text is None:
-        return await answer(run, task)
-    return Answer(text, tuple(cite(p.path, p.start, p.end) for p in found[: len(snippets)]))
+        return await _in_words(run, task, found)
+    return Answer(text, tuple(cite(p.path, p.start, p.end) for p in passages[: len(snippets)]))
 
 
-async def _gather(run: Run, task: Task) -> list[Passage] | Answer:
+async def _definition(run: Run, task: Task, found: _Findings) -> Answer | None:
+    odds = await locating.definitions(run, task.text, found.passages)
+    return _with_rivals(
+        [
+            (f"`{s.qualified}` in {s.path}", s.summary, cite(s.path, s.start, s.end), chance)
+            for s, chance in odds.items()
+        ]
+    )
+
+
+async def _file(run: Run, task: Task, found: _Findings) -> Answer | None:
+    odds = await locating.files(run, task.text, found.passages)
+    best = {passage.path: passage for passage in reversed(found.passages)}
+    return _with_rivals(
+        [
+            (path, p.symbol and f"See `{p.symbol}`.", cite(path, p.start, p.end), chance)
+            for path, chance in odds.items()
+            for p in [best[path]]
+        ]
+    )
+
+
+async def _number(run: Run, task: Task, found: _Findings) -> Answer | None:
+    scores = bindings.ranked(run, found.passages, task.text, found.sought.words)
+    scores = {b: score for b, score in scores.items() if score and literals.numbers(b.value)}
+    if not scores:
+        return None
+    odds = await bindings.likeliest(run, scores, task.text)
+    return _with_rivals(
+        [
+            (
+                f"`{b.name} = {b.value}` in {b.scope or b.source.path}",
+                "",
+                f"{b.source.path}:{b.number}",
+                p,
+            )
+            for b, p in odds.items()
+        ]
+    )
+
+
+def _with_rivals(options: Sequence[tuple[str, str, str, float]]) -> Answer | None:
+    """From each option's name, description, citation and odds. Close rivals are named too."""
+    if not options:
+        return None
+    (name, about, citation, _), *others = options
+    rivals = [option for option in others[:_SHOWN_RIVALS] if option[3] >= _WORTH_NAMING]
+    text = f"{name}. {about}".strip()
+    if rivals:
+        text += f"\nLess likely: {'; '.join(rival[0] for rival in rivals)}."
+    return Answer(text, (citation, *(rival[2] for rival in rivals)))
+
+
+async def _in_words(run: Run, task: Task, found: _Findings) -> Answer:
+    query = f"{task.text} {found.sought.words}"
+    sizes = [chars * evidence.room(run) for chars in _SNIPPET_CHARS]
+    close = [passage for passage in found.passages if passage.score >= _IN_THE_RUNNING]
+    first = _cut(close[: len(task.symbols) or None], query, sizes)
+    if found.sought.odds["function"] > 0.5:
+        first += _callers(run, task)
+    wider = _cut(found.passages, query, [3 * sizes[0], *sizes[:2]], whole=True)
+    return (
+        await grounding.short_answer(run, task.text, first)
+        or await grounding.short_answer(run, task.text, wider)
+        or grounding.closest(task.text, first)
+    )
+
+
+async def _gather(run: Run, task: Task) -> _Findings | Answer:
     """The passages to answer from, or the reason why there are none."""
     if task.missing_paths and not task.paths:
         return grounding.not_found(f"there is no file {task.missing_paths[0]} in this folder.")
     absent = [name for name in task.unknown_names if _is_surely_code(name, task.text)]
     if absent and not task.symbols:
         return grounding.not_found(f"no file in this folder mentions {absent[0]}.")
-    words = "" if task.symbols else await search.keywords(run, task.text)
-    found = await search.passages(run, task, words)
-    found = _distinct([*(search.definition(run, symbol) for symbol in task.symbols), *found])
-    if not found and task.paths:
-        found = await search.passages(run, task, " ".join(task.paths))
-    coverage = max((passage.coverage for passage in found[: len(_SNIPPET_CHARS)]), default=0)
-    if not found or (coverage < _ENOUGH_COVERAGE and not task.paths):
-        return grounding.not_found(f'nothing in this folder matches "{words or task.text}".')
-    return found
+    sought = await search.sought(run, task.text)
+    named = [search.definition(run, symbol) for symbol in task.symbols]
+    passages = _distinct([*named, *await search.passages(run, task, sought.words)])
+    passages = passages or [_opening(run, path) for path in task.paths]
+    coverage = max((passage.coverage for passage in passages[:5]), default=0)
+    unknown = run.executor.context.index.unknown_words(sought.words or task.text)
+    unknown = [word for word in unknown if match(word, task.text) and terms(word)]
+    is_weak = not (named or task.paths) and coverage < (0.6 if unknown else 0.3)
+    # A small project lacks most words, so there a missing one proves little.
+    if not passages or (is_weak and (len(task.files) > _FEW_FILES or coverage < 0.1)):
+        missing = " or ".join(unknown) or sought.words or task.text
+        return grounding.not_found(f"nothing in this folder matches {missing}.")
+    return _Findings(passages, sought, is_weak)
+
+
+def _opening(run: Run, path: str) -> Passage:
+    lines = Source.load(run, path).between(1, 40)
+    return Passage(path=path, start=1, end=len(lines), text="\n".join(lines), score=1)
+
+
+def _callers(run: Run, task: Task) -> list[evidence.Snippet]:
+    index = run.executor.context.index
+    calls = [c for s in task.symbols if s.kind in CALLABLE for c in index.callers(s.name)]
+    return [
+        evidence.Snippet(
+            call.path,
+            [
+                evidence.Line(call.caller.signature, call.caller.start),
+                evidence.Line(Source.load(run, call.path).lines[call.line - 1].strip(), call.line),
+            ],
+            symbol=call.caller.qualified,
+        )
+        for call in calls[:_SHOWN_CALLERS]
+        if call.caller
+    ]
 
 
 def _is_surely_code(name: str, text: str) -> bool:
@@ -88,6 +200,8 @@ def _distinct(passages: Sequence[Passage]) -> list[Passage]:
     return kept
 
 
-def _cut(passages: Sequence[Passage], task: Task, sizes: Sequence[int]) -> list[evidence.Snippet]:
+def _cut(
+    passages: Sequence[Passage], query: str, sizes: Sequence[int], *, whole: bool = False
+) -> list[evidence.Snippet]:
     sized = zip(passages, sizes, strict=False)
-    return [evidence.from_passage(passage, task.text, chars) for passage, chars in sized]
+    return [evidence.from_passage(p, query, chars, whole=whole) for p, chars in sized]

@@ -33,7 +33,7 @@ async def read(run: Run, task: Task) -> Answer | None:
     if not opened:
         return Answer.failure(problems[0]) if task.paths and problems else None
     question = _without_names(task)
-    words = await search.keywords(run, question)
+    words = (await search.sought(run, question)).words
     blocks = [(document.path, block) for document in opened for block in document.blocks]
     ranked, coverage = _rank(blocks, question, words)
     if coverage < _ENOUGH_COVERAGE:
@@ -64,7 +64,7 @@ async def summarise(run: Run, task: Task) -> Answer | None:
 async def _summary(run: Run, document: Document) -> str:
     size = _PART_CHARS * evidence.room(run)
     parts = list(_joined([block.text for block in document.blocks], size))
-    summaries = []
+    summaries: list[str] = []
     for done, part in enumerate(parts):
         if run.out_of_time and summaries:
             break

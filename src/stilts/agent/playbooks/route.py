@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from stilts.agent.narrow import UndecidedError
 from stilts.agent.playbooks import answer, change, compute, direct, read, repair
 from stilts.agent.playbooks.steps import grounding, intent, parts
 from stilts.agent.playbooks.steps.checks import DeniedError
@@ -19,6 +20,8 @@ Playbook = Callable[[Run, Task], Awaitable[Answer | None]]
 """Gives None, or an answer that starts `Not found:`, to let the next one try."""
 
 _SURELY = 0.8
+_GENERAL = 0.42
+_PERHAPS_GENERAL = 0.28
 _MATERIAL_CHARS = 2_000
 
 
@@ -26,6 +29,9 @@ async def guide(run: Run) -> Answer | None:
     """None if no playbook fits, which leaves the request to the free loop."""
     try:
         result = await _handle(run)
+    except UndecidedError:
+        run.executor.turn.rollback()
+        return None
     except DeniedError as error:
         result = Answer(status="denied", error=str(error))
     except ToolError as error:
@@ -59,9 +65,13 @@ async def _handle(run: Run) -> Answer | None:
     chosen = intent.weigh(run, task, odds)
     if chosen == "edit" and len(texts := parts.split(text, task.files)) > 1:
         return await _in_parts(run, texts)
-    if chosen in ("search", "explain", "reply") and await _is_general(run, task, odds):
+    general = await _odds_of_general(run, task, chosen, odds)
+    if general > _GENERAL:
         return await direct.reply(run)
-    return await _first_answer(run, task, _routes(chosen, task))
+    result = await _first_answer(run, task, _routes(chosen, task))
+    if general > _PERHAPS_GENERAL and grounding.found_nothing(result):
+        return await direct.reply(run)
+    return result
 
 
 async def _in_parts(run: Run, texts: list[str]) -> Answer:
@@ -72,11 +82,13 @@ async def _in_parts(run: Run, texts: list[str]) -> Answer:
     return result
 
 
-async def _is_general(run: Run, task: Task, odds: dict[Intent, float]) -> bool:
-    if task.paths or task.missing_paths or task.symbols:
-        return False
-    general = await intent.odds_of_general(run, task.text)
-    return general + odds["reply"] / 2 > 0.6
+async def _odds_of_general(
+    run: Run, task: Task, chosen: Intent, odds: dict[Intent, float]
+) -> float:
+    is_specific = task.paths or task.missing_paths or task.symbols
+    if is_specific or chosen not in ("search", "explain", "reply"):
+        return 0
+    return await intent.odds_of_general(run, task.text) + odds["reply"] / 2
 
 
 def _routes(chosen: Intent, task: Task) -> list[Playbook]:

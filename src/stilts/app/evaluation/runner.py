@@ -14,11 +14,10 @@ from stilts.app.config import load_config
 from stilts.app.connection import choose_model
 from stilts.app.evaluation import scoring
 from stilts.app.evaluation.results import Attempt, Call, Tokens
-from stilts.app.evaluation.sessions import scratch_session
 from stilts.app.evaluation.stage import staged
 from stilts.app.evaluation.tasks import Task, TaskError
 from stilts.app.home import home
-from stilts.app.wiring import Launch
+from stilts.app.wiring import Launch, scratch_session
 from stilts.core import events
 from stilts.core.commands import Approval, Cancel, Prompt
 from stilts.core.errors import UsageError

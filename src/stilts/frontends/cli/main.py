@@ -14,6 +14,7 @@ INTERRUPTED = 130
 
 _MODULE_OF = {
     "ask": "ask",
+    "assure": "doctor",
     "chat": "chat",
     "config": "config",
     "doctor": "doctor",

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from stilts.frontends.cli.options import json_option, url_option
+
 if TYPE_CHECKING:
     from stilts.runtime.library import InstalledModel, Library
     from stilts.runtime.settings import RuntimeSettings
 
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
 
 @click.group()
 def models() -> None:
-    """Download, inspect and remove models."""
+    """Download, inspect, measure and remove models."""
 
 
 @models.command()
@@ -35,7 +35,7 @@ def pull(name: str) -> None:
 
 
 @models.command("list")
-@_json_option
+@json_option
 def list_models(as_json: bool) -> None:
     """List the installed models."""
     from stilts.frontends.cli.terminal import plain
@@ -54,7 +54,7 @@ def list_models(as_json: bool) -> None:
 
 @models.command()
 @click.argument("name")
-@_json_option
+@json_option
 def show(name: str, as_json: bool) -> None:
     """Describe an installed model or a GGUF file."""
     from dataclasses import asdict
@@ -108,6 +108,35 @@ def remove(name: str) -> None:
     with Store(home()) as store:
         forget_model(store, model.name, str(model.path))
     click.echo(f"Removed {model.name}.")
+
+
+@models.command()
+@click.argument("model", metavar="[REF]", required=False)
+@url_option
+@json_option
+def probe(as_json: bool, **flags: str | None) -> None:
+    """Measure a model, by default the last one, and store what `--guidance auto` goes by."""
+    import asyncio
+
+    from stilts.app.connection import probe_choice
+    from stilts.frontends.cli.terminal import Status, plain
+
+    with Status() as status:
+        profile = asyncio.run(probe_choice(flags, status.show))
+    if as_json:
+        click.echo(profile.model_dump_json())
+        return
+    rows = {
+        "model": profile.model,
+        "tool calls": profile.calls,
+        "edits": profile.edits,
+        "constraints": profile.constraints,
+        "prefill": f"{profile.prefill_per_second:g} tokens a second",
+        "decode": f"{profile.decode_per_second:g} tokens a second",
+        "auto guidance": "free" if profile.can_steer else "guided",
+    }
+    for label, value in rows.items():
+        click.echo(plain(f"{label:14} {value}"))
 
 
 def _settings() -> "RuntimeSettings":

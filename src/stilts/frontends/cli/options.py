@@ -66,6 +66,6 @@ def session_from(options: dict[str, Any], sink: "Emit") -> "AbstractAsyncContext
     """Open the session that the shared options describe."""
     from stilts.app.wiring import Launch, open_session
 
-    for_launch = {field.name for field in fields(Launch)}
+    for_launch = {field.name for field in fields(Launch)} & options.keys()
     launch = Launch(**{name: options[name] for name in for_launch})
     return open_session(launch, sink, **{k: v for k, v in options.items() if k not in for_launch})

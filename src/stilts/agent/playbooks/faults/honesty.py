@@ -15,7 +15,7 @@ _COMMONPLACE = {"0", "1", "2", "", " "}
 def cheats(edit: Edit, test: str) -> bool:
     """It singles out the test's values, returns a fixed result, or hides the failure."""
     old, new = "\n".join(edit.removed), "\n".join(edit.added)
-    fresh = (_values(new) - _values(old) - _COMMONPLACE) & _values(test)
+    fresh = (literals.values(new) - literals.values(old) - _COMMONPLACE) & literals.values(test)
     more_conditions = len(_TESTS_EQUALITY.findall(new)) > len(_TESTS_EQUALITY.findall(old))
     fixed = [line for line in edit.added if _CONSTANT_RETURN.fullmatch(line)]
     was_fixed = [line for line in edit.removed if _CONSTANT_RETURN.fullmatch(line)]
@@ -26,7 +26,3 @@ def cheats(edit: Edit, test: str) -> bool:
         or len(_SILENCES.findall(new)) > len(_SILENCES.findall(old))
         or len(_GUARDS.findall(new)) < len(_GUARDS.findall(old))
     )
-
-
-def _values(code: str) -> set[str]:
-    return {*literals.numbers(code), *literals.quotations(code)}

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from stilts.agent.playbooks.steps.source import Source
-from stilts.agent.playbooks.steps.trees import nodes
+from stilts.agent.playbooks.steps.trees import nodes, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -43,14 +43,14 @@ def _on_line(source: Source, number: int) -> list["Node"]:
 
 
 def _slips(node: "Node") -> Iterator[Change]:
-    text, parts, parent = _text(node), node.named_children, node.parent
+    text, parts, parent = text_of(node), node.named_children, node.parent
     kind = parent.type if parent else ""
     if node.type in _OPPOSITES and kind == "comparison_operator":
         yield node, _OPPOSITES[node.type]
     elif not node.children and "string" not in node.type and "type_" not in kind:
         yield from ((node, r) for group in _RIVALS if text in group for r in group if r != text)
     elif re.match(r"not\b|!(?!=)", text) and len(parts) == 1 and len(node.children) == 2:
-        yield node, _text(parts[0])
+        yield node, text_of(parts[0])
     elif node.type in _BRANCHES and len(parts) == 3:
         yield (
             node,
@@ -58,7 +58,7 @@ def _slips(node: "Node") -> Iterator[Change]:
         )
     elif node.type in _ARGUMENTS:
         yield from ((node, _swapped(node, a, b)) for a, b in pairwise(parts))
-    elif len(node.children) == 3 and _text(node.children[1]) in _ONE_WAY:
+    elif len(node.children) == 3 and text_of(node.children[1]) in _ONE_WAY:
         yield node, _swapped(node, node.children[0], node.children[2])
     if parent and node == parent.child_by_field_name("condition") and "if" in kind:
         if not re.search(r"[<>=!]|\b(not|in|is)\b", text):
@@ -66,7 +66,7 @@ def _slips(node: "Node") -> Iterator[Change]:
 
 
 def _off_by_one(node: "Node") -> Iterator[Change]:
-    text, parent = _text(node), node.parent
+    text, parent = text_of(node), node.parent
     if parent is None:
         return
     if (node.type in _NUMBERS or node.type == "decimal_integer_literal") and text.isdigit():
@@ -96,7 +96,3 @@ def _lines(source: Source, number: int, changes: list[Change]) -> list[str]:
         for node, new in changes
     )
     return [new for new in dict.fromkeys(changed) if new != line]
-
-
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode()

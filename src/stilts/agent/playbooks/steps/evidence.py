@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from stilts.agent.run import Run
 from stilts.knowledge.documents.document import Block
 from stilts.knowledge.index import Passage
-from stilts.knowledge.terms import rank
+from stilts.knowledge.terms import match, rank
 
 _LINE_CHARS = 200
+_OPENING_CHARS = 24
+_MATCHING_LINES = 4
 _SMALL_WINDOW = 8_192
 _MOST_ROOM = 4
 _PROSE_KINDS = ("section", "text")
@@ -45,26 +47,33 @@ def room(run: Run) -> int:
     return min(max(run.model.capabilities.context_window // _SMALL_WINDOW, 1), _MOST_ROOM)
 
 
-def from_passage(passage: Passage, question: str, chars: int) -> Snippet:
-    """What it is, what it says of itself, and the lines that match best."""
+def from_passage(passage: Passage, question: str, chars: int, *, whole: bool = False) -> Snippet:
+    """What it is, what it says of itself, and the lines that add to that for the question."""
     lines = [
         Line(text.strip()[:_LINE_CHARS], number)
         for number, text in enumerate(passage.text.split("\n"), passage.start)
         if any(map(str.isalnum, text))
     ]
-    texts = [line.text for line in lines]
-    name = passage.symbol.rpartition(".")[2]
-    head = next((n for n, text in enumerate(texts) if text and text in passage.signature), None)
-    about = next((n for n, text in enumerate(texts) if _opens(passage.summary, text)), None)
-    if head is None and name and passage.kind not in _PROSE_KINDS:
+    is_definition = bool(passage.signature) and passage.kind not in _PROSE_KINDS
+    if is_definition and not any(_opens(passage.signature, line.text) for line in lines):
         lines.insert(0, Line(f"{passage.signature.partition('(')[0]}(...)", passage.start))
-        texts, head = [line.text for line in lines], 0
-        about = None if about is None else about + 1
-    scored = rank(question, texts)
-    scored.sort(key=lambda entry: -entry[1] * (1 + bool(_SETS_A_VALUE.search(texts[entry[0]]))))
-    wanted = [head, about, *(position for position, _, _ in scored)]
-    if sum(map(len, texts)) <= chars or passage.kind in _PROSE_KINDS:
-        wanted += range(len(lines))
+    texts = [line.text for line in lines]
+    known = [
+        position
+        for opening in (passage.signature, passage.summary)
+        for position in [n for n, text in enumerate(texts) if _opens(opening, text)][:1]
+    ]
+    said = " ".join(texts[position] for position in known)
+    covered = match(question, said)
+    scored = {
+        position: score * (2 if _SETS_A_VALUE.search(texts[position]) else 1)
+        for position, score, _ in rank(question, texts)
+        if _SETS_A_VALUE.search(texts[position])
+        or match(question, f"{said} {texts[position]}") > covered
+    }
+    wanted = [*known, *sorted(scored, key=lambda position: -scored[position])[:_MATCHING_LINES]]
+    if whole or not is_definition or 2 * sum(map(len, texts)) <= chars:
+        wanted += sorted(range(len(lines)), key=lambda n: abs(n - (wanted or [0])[0] - 0.4))
     return Snippet(passage.path, _within(lines, wanted, chars), symbol=passage.symbol)
 
 
@@ -87,13 +96,19 @@ def _sentences(text: str) -> list[str]:
     ]
 
 
-def _opens(summary: str, line: str) -> bool:
-    return bool(summary) and summary[:20] in line
+def _opens(label: str, line: str) -> bool:
+    """Whether a signature or a summary, which may span lines, begins on this one."""
+    start = " ".join(line.split()).strip("\"'/*#:{ ")[:_OPENING_CHARS]
+    return (
+        bool(label)
+        and len(start) > 2
+        and (label.startswith(start) or label[:_OPENING_CHARS] in line)
+    )
 
 
-def _within(lines: Sequence[Line], wanted: Sequence[int | None], chars: int) -> list[Line]:
+def _within(lines: Sequence[Line], wanted: Sequence[int], chars: int) -> list[Line]:
     kept: list[int] = []
-    for position in dict.fromkeys(n for n in wanted if n is not None):
+    for position in dict.fromkeys(wanted):
         chars -= len(lines[position].text)
         if chars < 0 and kept:
             break

@@ -10,6 +10,7 @@ from stilts.agent.run import Answer, Run
 from stilts.knowledge.terms import match, terms
 
 NOT_FOUND = "Not found:"
+UNSURE = "I am not sure."
 
 _ANSWER = Question(
     "Answer the question from the excerpts, in one short sentence. Copy names and numbers exactly.",
@@ -80,7 +81,7 @@ def closest(question: str, snippets: Sequence[Snippet]) -> Answer:
     """What to show when the model could not answer from the evidence."""
     best = snippets[0]
     found = Support(best, max(best.lines, key=lambda line: match(question, line.text)))
-    return Answer(f"I am not sure. This comes closest:\n{found.quote()}", (found.citation,))
+    return Answer(f"{UNSURE} This comes closest:\n{found.quote()}", (found.citation,))
 
 
 def unsupported(answer: str, question: str, snippets: Sequence[Snippet]) -> list[str]:

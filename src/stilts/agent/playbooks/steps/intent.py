@@ -46,24 +46,27 @@ run: run a command""",
     ],
     opening="Tool:",
 )
-_SOURCE = Question(
-    "Say where the answer is: in the user's own project and documents, or in an encyclopedia.",
+_SCOPE = Question(
+    "Say whether each question is specific to the user's project, or is a general question.",
     [
-        (question, f"Look in: {source}")
-        for question, source in (
-            ("Which function signs the cookies?", "project"),
-            ("How tall is Mount Everest?", "encyclopedia"),
-            ("shell command to count the lines of a file?", "encyclopedia"),
-            ("How long do we keep old backups?", "project"),
-            ("What does the contract say the deposit is?", "project"),
-            ("In JavaScript, which operator compares without converting types?", "encyclopedia"),
-            ("is there anything for drawing charts", "project"),
-            ("Say good morning in French.", "encyclopedia"),
-            ("what's the default page size", "project"),
-            ("What is the difference between a process and a thread?", "encyclopedia"),
+        (question, f"The question is {scope}")
+        for question, scope in (
+            ("Which function signs the cookies?", "specific"),
+            ("How tall is Mount Everest?", "general"),
+            ("shell command to count the lines of a file?", "general"),
+            ("How long do we keep old backups?", "specific"),
+            ("What does the contract say the deposit is?", "specific"),
+            ("In JavaScript, which operator compares without converting types?", "general"),
+            ("is there anything for drawing charts", "specific"),
+            ("Say good morning in French.", "general"),
+            ("what's the default page size", "specific"),
+            ("What is the difference between a process and a thread?", "general"),
+            ("Which class handles OAuth, and where?", "specific"),
+            ("Generally, which Java keyword stops a method being overridden?", "general"),
+            ("how many retries does the client make unless told otherwise", "specific"),
         )
     ],
-    opening="Look in:",
+    opening="The question is",
 )
 _SHOWN_CHARS = 400
 
@@ -93,5 +96,5 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
 
 async def odds_of_general(run: Run, text: str) -> float:
     """How likely it is that anyone could answer, without the user's files."""
-    odds = await choose(run, _SOURCE.about(text[:_SHOWN_CHARS]), ["project", "encyclopedia"])
-    return odds["encyclopedia"]
+    odds = await choose(run, _SCOPE.about(text[:_SHOWN_CHARS]), ["specific", "general"])
+    return odds["general"]

@@ -44,6 +44,11 @@ def numbers(text: str) -> list[str]:
     return [n if n.count(".") > 1 else f"{Decimal(n).normalize():f}" for n in plain]
 
 
+def values(text: str) -> set[str]:
+    """Its numbers and quotations."""
+    return {*numbers(without_quotations(text)), *quotations(text)}
+
+
 def path_like(text: str) -> list[str]:
     return list(dict.fromkeys(_PATH.findall(_URL.sub(" ", text))))
 

@@ -1,36 +1,56 @@
 """Finding the passages that a request is about."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from stilts.agent.narrow import Question, write
+from stilts.agent.narrow import Question, choose, write
 from stilts.agent.playbooks.steps.source import Source
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
 from stilts.knowledge.index import Passage, Symbol
 from stilts.tools.code import Found
 
-_KEYWORDS = Question(
-    "Write the few words to search the files for. Leave out small talk.",
+_KINDS = ("function", "number", "file", "text")
+_SOUGHT = Question(
+    """Write the search for each question: what kind of thing to find, and a few keywords.
+function: a function or class
+number: a number
+file: a file
+text: anything else""",
     [
-        ("Sorry to bother you, but which bit of the app signs the cookies?", "Search: sign cookie"),
-        ("How long before an idle worker is shut down here?", "Search: worker idle timeout"),
-        (
-            "My boss wants to know if the contract lets us leave early. Can you look?",
-            "Search: early termination",
-        ),
-        ("Pages are too short, let's show 40 rows on each.", "Search: page size rows"),
+        (question, f"Find {search}")
+        for question, search in (
+            ("Sorry to bother you, but which bit signs the cookies?", "function: sign cookie"),
+            ("How long before an idle worker is shut down here?", "number: worker idle timeout"),
+            ("My boss asks if the contract lets us leave early.", "text: early termination"),
+            ("Which module has the colour tables?", "file: color table"),
+            ("how many rows go on a page unless I set it", "number: page size rows"),
+            ("is there anything for drawing charts", "function: draw chart"),
+            ("What does Invoice extend?", "text: Invoice base class"),
+            ("What class talks to the mail server, and in what file?", "function: mail server"),
+            ("What port does the proxy listen on?", "number: proxy port"),
+        )
     ],
-    opening="Search:",
+    opening="Find",
 )
-_RESULTS = 12
-_KEYWORD_WEIGHT = 0.7
+_RESULTS = 16
+_KEYWORD_WEIGHT = 0.5
 
 
-async def keywords(run: Run, text: str) -> str:
-    """The request without its small talk, in the model's words. Empty if that aid is off."""
+@dataclass(frozen=True)
+class Sought:
+    odds: Mapping[str, float]
+    """Of each kind of answer: function, number, file or text."""
+    words: str
+    """The question without its small talk, in the model's words."""
+
+
+async def sought(run: Run, question: str) -> Sought:
+    odds = await choose(run, _SOUGHT.about(question), _KINDS)
     if not run.settings.uses("keywords"):
-        return ""
-    return (await write(run, _KEYWORDS.about(text), max_tokens=16, stop=("\n",)) or "").strip()
+        return Sought(odds, "")
+    asked = _SOUGHT.about(question, f"Find {next(iter(odds))}:")
+    return Sought(odds, (await write(run, asked, max_tokens=16, stop=("\n",)) or "").strip())
 
 
 async def passages(run: Run, task: Task, words: str = "") -> list[Passage]:

@@ -116,7 +116,10 @@ def _names(
         for symbol in _nearest([s for s in index.definitions(word) if s.name == word], paths)
         if len(word) > 2
     ]
-    return symbols, homonyms, unknown
+    # Within a sentence, a capital marks a name.
+    proper = [s for s in homonyms if re.search(rf"[\w'] {s.name}\b", text) and s.name.istitle()]
+    symbols += [symbol for symbol in proper if symbol.kind == "class"]
+    return symbols, [symbol for symbol in homonyms if symbol not in symbols], unknown
 
 
 def _nearest(symbols: list[Symbol], paths: Sequence[str]) -> list[Symbol]:

@@ -14,9 +14,6 @@ from stilts.workspace.syntax import parse, syntax_error
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_VALUE_TYPE = re.compile(
-    r"string|number|integer|float|_literal|^(true|false|none|null|preproc_arg)$"
-)
 _COMMENT = re.compile(r"\s*(#(?!define|include|if|endif|\[)|//|/\*|\*( |/|$)|;)")
 
 
@@ -35,14 +32,8 @@ def is_remark(line: str) -> bool:
     return not line.strip() or _COMMENT.match(line) is not None
 
 
-def value_lines(source: Source, first: int, last: int) -> list[int]:
-    """The lines that hold a literal. Without a parser, that may be any line."""
-    if not source.language:
-        numbered = enumerate(source.between(first, last), first)
-        return [n for n, line in numbered if not is_remark(line) and not _only_opens(line)]
-    values = [n for n in nodes(source, first, last) if _VALUE_TYPE.search(n.type) and n.is_named]
-    prose = docstring_lines(source, first, last)
-    return sorted({node.start_point.row + 1 for node in values} - prose)
+def text_of(node: "Node") -> str:
+    return (node.text or b"").decode()
 
 
 def docstring_lines(source: Source, first: int, last: int) -> set[int]:
@@ -101,7 +92,3 @@ def _undefined(source: Source) -> set[str]:
     with warnings.catch_warnings(action="ignore"):
         messages = Checker(ast.parse(source.text), source.path).messages
     return {str(m.message_args[0]) for m in messages if isinstance(m, UndefinedName)}
-
-
-def _only_opens(line: str) -> bool:
-    return re.fullmatch(r"\s*(\[.*\]|[^=]*[:{\[]|[\]},]+)\s*", line) is not None

@@ -1,0 +1,154 @@
+"""The places where a name is given a fixed value, and which of them a request means."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from stilts.agent.narrow import Question, choose, combined
+from stilts.agent.playbooks.steps import literals, trees
+from stilts.agent.playbooks.steps.source import Edit, Source
+from stilts.agent.run import Run
+from stilts.knowledge.graph import innermost
+from stilts.knowledge.index import Passage
+from stilts.knowledge.terms import match, rank
+
+_WHICH = Question(
+    "Pick the setting that the message is about.",
+    [
+        (
+            "retries = 2 in mail\nretries = 3 in upload\npause = 10 in upload\n"
+            "Message: How often is an upload tried?",
+            "Setting: retries = 3 in upload",
+        ),
+        (
+            "MAX_PAGES = 9 in list.py\nrows = 25 in paginate\nMessage: Show 40 on each page.",
+            "Setting: rows = 25 in paginate",
+        ),
+    ],
+    opening="Setting:",
+)
+_NAME_FIELDS = ("name", "left", "key", "property", "declarator", "pattern", "field")
+_NOT_BINDINGS = re.compile("binary|boolean|comparison|augmented|compound|for_|subscript|match_")
+_IS_FIXED = re.compile(r"""(?<![\w.\[])\d|["']|^(?i:true|false|none|null|nil)$""")
+_IS_CONSTANT = re.compile(r"(\w+\.)*[A-Z][A-Z\d_]{2,}")
+_SETTING = re.compile(
+    r"""\s*(?:- |export )?["']?([^=:"']+?)["']?\s*[=:]\s*(.*?),?(\s+[#;].*)?\s*$"""
+)
+_LONGEST_VALUE = 80
+_PLACES = 12
+_RIVALS = 4
+_CLOSE = 0.5
+
+
+@dataclass(frozen=True)
+class Binding:
+    source: Source
+    number: int
+    column: int
+    """Where the value starts in its line."""
+    name: str
+    value: str
+    scope: str
+    is_declared: bool = True
+    """A constant, a default or a key, and not a passing argument or a local variable."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} = {self.value} in {self.scope or self.source.path}"
+
+    @property
+    def line(self) -> str:
+        return self.source.lines[self.number - 1]
+
+    def set_to(self, value: str) -> Edit:
+        line = self.line[: self.column] + value + self.line[self.column + len(self.value) :]
+        return self.source.replacing(self.number, self.number, [line])
+
+
+def ranked(run: Run, places: Sequence[Passage], text: str, words: str) -> dict[Binding, float]:
+    """Those of the places whose names fit the request, best first, with their scores."""
+    priors: dict[Binding, float] = {}
+    sources = {path: Source.load(run, path) for path in {p.path for p in places[:_PLACES]}}
+    aliases: dict[Binding, str] = {}
+    for place in places[:_PLACES]:
+        for found in within(sources[place.path], place.start, place.end):
+            if binding := _resolved(run, found):
+                priors.setdefault(binding, place.score)
+                aliases[binding] = f"{aliases.get(binding, '')} {found.name} {found.scope}"
+    query, given = f"{text} {words}", literals.values(text)
+    bindings = list(priors)
+    scores = dict.fromkeys(bindings, 0.0)
+    for weight, texts in (
+        (1.0, [binding.name for binding in bindings]),
+        (1.0, [f"{b.name} {b.scope} {b.source.path} {aliases[b]} {_remarks(b)}" for b in bindings]),
+    ):
+        found_in = rank(query, texts)
+        for position, score, _ in found_in:
+            scores[bindings[position]] += weight * score / found_in[0][1]
+    for binding in bindings:
+        names_old_value = len(given) > 1 and not given.isdisjoint(literals.values(binding.value))
+        scores[binding] *= 0.5 + match(binding.name, query)
+        scores[binding] *= (0.3 + priors[binding]) * (1 + names_old_value)
+        scores[binding] *= 1 if binding.is_declared else 0.5
+    return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
+
+
+async def likeliest(run: Run, scores: dict[Binding, float], text: str) -> dict[Binding, float]:
+    """The odds of the best few. Where they are close, the model has a say."""
+    best = max(scores.values()) or 1
+    rivals: dict[str, Binding] = {}
+    for binding in list(scores)[: _RIVALS if run.settings.uses("rerank") else 1]:
+        if not rivals or scores[binding] >= _CLOSE * best:
+            rivals.setdefault(binding.label, binding)
+    odds = await choose(run, _WHICH.about("\n".join([*rivals, f"Message: {text}"])), list(rivals))
+    return combined({rivals[label]: (scores[rivals[label]] / best, p) for label, p in odds.items()})
+
+
+def within(source: Source, first: int, last: int) -> Iterator[Binding]:
+    scopes = [symbol for symbol in source.symbols if symbol.kind not in ("key", "constant")]
+    for number, column, name, value, is_declared in (_in_code if source.language else _in_config)(
+        source, first, last
+    ):
+        if 0 < len(value) <= _LONGEST_VALUE:
+            scope = innermost(scopes, number)
+            where = scope.qualified.removesuffix(".__init__") if scope else ""
+            yield Binding(source, number, column, name, value, where, is_declared)
+
+
+def _in_code(source: Source, first: int, last: int) -> Iterator[tuple[int, int, str, str, bool]]:
+    for node in trees.nodes(source, first, last):
+        value = node.child_by_field_name("value") or node.child_by_field_name("right")
+        name = next(filter(None, map(node.child_by_field_name, _NAME_FIELDS)), None)
+        if not name or not value or _NOT_BINDINGS.search(node.type):
+            continue
+        row, text = value.start_point.row, trees.text_of(value).strip()
+        if "\n" not in text and (_IS_FIXED.search(text) or _IS_CONSTANT.fullmatch(text)):
+            start = len(source.lines[row].encode()[: value.start_point.column].decode())
+            is_local = source.function_at(row + 1) is not None
+            is_declared = not is_local or "param" in node.type or node.type == "assignment_pattern"
+            bare = trees.text_of(name).strip("\"'*").removeprefix("self.").removeprefix("this.")
+            yield row + 1, source.lines[row].index(text, start), bare, text, is_declared
+
+
+def _in_config(source: Source, first: int, last: int) -> Iterator[tuple[int, int, str, str, bool]]:
+    for key in source.symbols:
+        found = _SETTING.match(source.lines[key.start - 1])
+        if key.kind == "key" and first <= key.start <= last and found:
+            yield key.start, found.start(2), key.name, found[2], True
+
+
+def _resolved(run: Run, binding: Binding) -> Binding | None:
+    """Where the value is a constant's name, the constant."""
+    if not binding.source.language or not _IS_CONSTANT.fullmatch(binding.value):
+        return binding
+    for symbol in run.executor.context.index.definitions(binding.value.rpartition(".")[2]):
+        source = Source.load(run, symbol.path)
+        return next(within(source, symbol.start, symbol.end), None)
+    return None
+
+
+def _remarks(binding: Binding) -> str:
+    """The comment above it and the one beside it."""
+    above = binding.source.between(binding.number - 1, binding.number - 1)
+    beside = binding.line[binding.column + len(binding.value) :]
+    return " ".join(text for text in (*above, beside.lstrip(",; ")) if trees.is_remark(text))
