@@ -47,6 +47,10 @@ def is_stop_word(part: str) -> bool:
     return part in _STOP_WORDS or _HIRAGANA.fullmatch(part) is not None
 
 
+def is_common(word: str) -> bool:
+    return word in _COMMON_WORDS or word in _STOP_WORDS
+
+
 @lru_cache(maxsize=100_000)
 def stem(part: str) -> str:
     for british, american in _SPELLINGS:

@@ -1,6 +1,7 @@
 """Arithmetic, and questions about every row of a data file. The model never does a sum."""
 
 import re
+from calendar import month_name
 from collections.abc import Sequence
 
 from stilts.agent.narrow import Question, write
@@ -41,6 +42,8 @@ _QUERY = Question(
     opening="SELECT",
 )
 _WRITTEN_SUM = re.compile(r"[-(\d][\d\s.,()]*(?:(?:\*\*|[-+*/^\u00d7÷]|% of)[\d\s.,()-]+)+")
+_DATE = re.compile(rf"\b(\d{{4}}|\d\d?:\d\d|{'|'.join(month_name[1:])})\b", re.IGNORECASE)
+_CONDITIONS = re.compile(r" WHERE (.*?)(?= GROUP BY| ORDER BY| LIMIT|$)", re.IGNORECASE)
 _TEMPERATURES = (0, 0.6, 0.9)
 _MOST_TABLES = 6
 _MOST_COLUMNS = 30
@@ -85,7 +88,7 @@ async def query(run: Run, task: Task) -> Answer | None:
     problem = "the model wrote no query"
     for temperature in _TEMPERATURES:
         rest = await write(run, asked, max_tokens=120, stop=(";", "\n\n"), temperature=temperature)
-        sql = " ".join(f"SELECT {rest}".split())
+        sql = _without_inventions(" ".join(f"SELECT {rest}".split()), question)
         if rest and not (problem := _mismatch(sql, question, filters)):
             outcome = await run.call("query_table", path=table.path, sql=sql)
             if isinstance(outcome.result.details, Rows):
@@ -149,10 +152,28 @@ def _posed(question: str, table: Table, filters: dict[str, str]) -> str:
     lines = [f"Table data({', '.join(f'{column.name} {column.kind}' for column in shown)})"]
     if filters:
         lines.append(f"Use: {', '.join(filters.values())}")
-    else:
-        lines += [f"{c.name} is like {_quoted(c.values[0][:70])}" for c in shown[:8] if c.values]
-    lines += [f"{c.name} is like {_quoted(str(c.maximum))}" for c in shown if c.kind == "date"]
+    if _DATE.search(question):
+        lines += [f"{column.name} is YYYY-MM-DD" for column in shown if column.kind == "date"]
     return "\n".join([*lines, f"Question: {question}"])
+
+
+def _without_inventions(sql: str, question: str) -> str:
+    """Drop each condition, joined by AND, on a value that the question does not give."""
+    found = _CONDITIONS.search(sql)
+    if not found or re.search(r"\b(OR|BETWEEN|SELECT)\b", found[1], re.IGNORECASE):
+        return sql
+    conditions = re.split(r" AND ", found[1], flags=re.IGNORECASE)
+    kept = " AND ".join(c for c in conditions if not _invented(c, question))
+    return sql[: found.start()] + f" WHERE {kept}" + sql[found.end() :] if kept else sql
+
+
+def _invented(sql: str, question: str) -> str | None:
+    for text in re.findall(r"(?:[=<>]|LIKE) *'([^']*)'", sql, re.IGNORECASE):
+        word = text.strip("%").lower()
+        is_date = re.fullmatch(r"[\d :%-]+", text) and _DATE.search(question)
+        if not (is_date or word in question.lower() or match(word, question) == 1):
+            return str(text)
+    return None
 
 
 def _mismatch(sql: str, question: str, filters: dict[str, str]) -> str:
@@ -163,9 +184,8 @@ def _mismatch(sql: str, question: str, filters: dict[str, str]) -> str:
     written = {*literals.numbers(sql), *(digits.lstrip("0") for digits in re.findall(r"\d+", sql))}
     if ignored := set(literals.numbers(question)) - written - {"0"}:
         return f"its query ignored {min(ignored)}"
-    for text in re.findall(r"(?:=|LIKE) *'([^']*)'", sql, re.IGNORECASE):
-        if re.search(r"[^\W\d]{2}", text) and text not in filters and not match(text, question):
-            return f"its query looked for {text}, which the question does not ask for"
+    if text := _invented(sql, question):
+        return f"its query looked for {text}, which the question does not ask for"
     return ""
 
 

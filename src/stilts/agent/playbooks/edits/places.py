@@ -1,10 +1,11 @@
 """Where in the workspace a change belongs."""
 
 from stilts.agent.playbooks.steps import search
-from stilts.agent.playbooks.steps.source import Source
+from stilts.agent.playbooks.steps.source import CALLABLE, Source
 from stilts.agent.playbooks.steps.task import Task, is_test
 from stilts.agent.run import Run
-from stilts.knowledge.index import Passage
+from stilts.knowledge.index import Passage, Symbol
+from stilts.knowledge.words import is_common
 
 _SMALL_FILE_LINES = 120
 _ENOUGH_COVERAGE = 0.2
@@ -18,9 +19,15 @@ async def places(run: Run, task: Task) -> list[Passage]:
     found = await search.passages(run, task)
     found = [p for p in found if task.paths or p.coverage >= _ENOUGH_COVERAGE]
     found = [p for p in found if task.paths or not is_test(p.path)] or found
-    # A plain word that is also a name counts as one if the search thinks well of it too.
+    # An everyday word that is also a name counts as one only if the search thinks so too.
     ranked = [(passage.path, passage.symbol) for passage in found[:3]]
-    named += [s for s in task.homonyms if (s.path, s.qualified) in ranked and s.kind != "key"]
+    named += [
+        symbol
+        for symbol in task.homonyms
+        if symbol.kind in (*CALLABLE, "class")
+        and (not task.paths or symbol.path in task.paths)
+        and ((symbol.path, symbol.qualified) in ranked or _is_distinctive(symbol))
+    ]
     whole_files = [Source.load(run, path) for path in task.paths]
     return [
         *(search.definition(run, symbol) for symbol in named),
@@ -31,3 +38,7 @@ async def places(run: Run, task: Task) -> list[Passage]:
             if 0 < len(source.lines) <= _SMALL_FILE_LINES
         ),
     ]
+
+
+def _is_distinctive(symbol: Symbol) -> bool:
+    return symbol.kind != "method" and not is_common(symbol.name) and not is_test(symbol.path)

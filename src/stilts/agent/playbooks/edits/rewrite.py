@@ -1,5 +1,6 @@
 """Changing what a function, a small type or a short stretch of a file says."""
 
+import re
 from collections.abc import AsyncIterator
 
 from stilts.agent.executor import Outcome
@@ -13,7 +14,7 @@ from stilts.agent.playbooks.steps.unit import Hunk, Unit
 from stilts.agent.run import Run
 from stilts.core.model import CHARS_PER_TOKEN
 from stilts.knowledge.index import Passage, Symbol
-from stilts.knowledge.terms import rank
+from stilts.knowledge.terms import match, rank
 
 REWRITE = Question(
     "Make the change that is asked for, and no other. Reply with the changed code.",
@@ -84,7 +85,7 @@ async def _attempts(
             max_tokens=tokens_for(unit),
             temperature=temperature,
         )
-        yield unit.hunks(code) if code else []
+        yield _without_slips(unit, unit.hunks(code), task.text) if code else []
 
 
 async def _opening_lines(
@@ -117,6 +118,19 @@ async def _opening_lines(
     while number - 1 >= body and number - 1 not in prose:
         number -= 1
     return [Hunk(number, number - 1, [unit.indent + line for line in lines])]
+
+
+def _without_slips(unit: Unit, hunks: list[Hunk], request: str) -> list[Hunk]:
+    """In copying a long function, a model garbles lines. Such a change brings in no new word."""
+
+    def is_meant(hunk: Hunk) -> bool:
+        old = "\n".join(unit.source.between(hunk.first, hunk.last))
+        before, after = (
+            set(re.findall(r"\w+|[\"'].*?[\"']", text)) for text in (old, "\n".join(hunk.lines))
+        )
+        return bool((after - before) or match(request, " ".join(before - after)))
+
+    return [hunk for hunk in hunks if is_meant(hunk)] or hunks
 
 
 def _is_as_asked(task: Task, unit: Unit, hunks: list[Hunk]) -> bool:

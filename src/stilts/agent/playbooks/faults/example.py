@@ -2,10 +2,9 @@
 
 import ast
 import re
-from pathlib import PurePosixPath
 
 from stilts.agent.narrow import Question, choose
-from stilts.agent.playbooks.steps.checks import Check
+from stilts.agent.playbooks.steps.checks import Check, module_name
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
 from stilts.knowledge.index import Symbol
@@ -28,15 +27,10 @@ _LONGEST_CALL = 400
 async def example_check(run: Run, task: Task) -> Check | None:
     """Only for Python, where a call can be made without a build."""
     for symbol in task.symbols:
-        if symbol.kind == "function" and symbol.path.endswith(".py"):
-            if call := _call_of(symbol, task.text):
-                return await _check(run, task, symbol, call)
+        is_callable = symbol.kind == "function" and symbol.path.endswith(".py")
+        if is_callable and (call := _call_of(symbol, task.text)):
+            return await _check(run, task, symbol, call)
     return None
-
-
-def module_name(path: str) -> str:
-    parts = PurePosixPath(path).with_suffix("").parts
-    return ".".join(parts[parts[0] == "src" :]).removesuffix(".__init__")
 
 
 async def _check(run: Run, task: Task, symbol: Symbol, call: str) -> Check:

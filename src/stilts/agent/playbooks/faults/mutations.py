@@ -22,6 +22,7 @@ _OPPOSITES = {"in": "not in", "not in": "in", "is": "is not", "is not": "is"}
 _ONE_WAY = ("-", "/", "//", "%", "**")
 _BRANCHES = ("conditional_expression", "ternary_expression")
 _ARGUMENTS = ("argument_list", "arguments")
+_COLLECTIONS = ("tuple", "list", "set", "array", "initializer_list", "array_initializer")
 _NUMBERS = ("integer", "number", "number_literal", "int_literal", "integer_literal")
 _INDEXING = ("subscript", "slice", "index_expression", "subscript_expression", "array_access")
 
@@ -60,9 +61,9 @@ def _slips(node: "Node") -> Iterator[Change]:
         yield from ((node, _swapped(node, a, b)) for a, b in pairwise(parts))
     elif len(node.children) == 3 and text_of(node.children[1]) in _ONE_WAY:
         yield node, _swapped(node, node.children[0], node.children[2])
-    if parent and node == parent.child_by_field_name("condition") and "if" in kind:
-        if not re.search(r"[<>=!]|\b(not|in|is)\b", text):
-            yield node, f"(!{text})" if text.startswith("(") else f"not {text}"
+    is_condition = parent and node == parent.child_by_field_name("condition") and "if" in kind
+    if is_condition and not re.search(r"[<>=!]|\b(not|in|is)\b", text):
+        yield node, f"(!{text})" if text.startswith("(") else f"not {text}"
 
 
 def _off_by_one(node: "Node") -> Iterator[Change]:
@@ -70,7 +71,10 @@ def _off_by_one(node: "Node") -> Iterator[Change]:
     if parent is None:
         return
     if (node.type in _NUMBERS or node.type == "decimal_integer_literal") and text.isdigit():
-        yield from ((node, str(n)) for n in (int(text) + 1, int(text) - 1))
+        if parent.type not in _COLLECTIONS:
+            yield from ((node, str(n)) for n in (int(text) + 1, int(text) - 1))
+    elif node.type in _COLLECTIONS:
+        yield from _one_more(node)
     elif stepped := re.fullmatch(r"(.+?) ?[-+] ?1", text):
         if "binary" in node.type:
             yield node, stepped[1]
@@ -79,6 +83,15 @@ def _off_by_one(node: "Node") -> Iterator[Change]:
             yield from ((node, f"({text} {sign} 1)") for sign in "-+")
         elif parent.type in (*_INDEXING, *_ARGUMENTS) and node != parent.children[0]:
             yield from ((node, f"{text} {sign} 1") for sign in "-+")
+
+
+def _one_more(node: "Node") -> Iterator[Change]:
+    """A run of numbers that stops one short, at either end."""
+    members = node.named_children
+    if len(members) > 1 and all(text_of(member).isdigit() for member in members):
+        values = [int(text_of(member)) for member in members]
+        yield members[-1], f"{values[-1]}, {2 * values[-1] - values[-2]}"
+        yield members[0], f"{2 * values[0] - values[1]}, {values[0]}"
 
 
 def _swapped(node: "Node", first: "Node", second: "Node") -> str:

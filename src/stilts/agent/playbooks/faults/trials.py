@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from stilts.agent.playbooks.faults.example import module_name
 from stilts.agent.playbooks.faults.honesty import cheats
 from stilts.agent.playbooks.steps import trees
-from stilts.agent.playbooks.steps.checks import Check, allowed
+from stilts.agent.playbooks.steps.checks import Check, allowed, module_name
 from stilts.agent.playbooks.steps.source import Edit, apply
 from stilts.agent.run import Run
 from stilts.core.events import Progress

@@ -126,6 +126,24 @@ def project_checks(run: Run, files: Sequence[str]) -> list[Check]:
     return checks
 
 
+def imports(sources: Sequence[Source], files: Sequence[str]) -> list[Check]:
+    """Importing the modules of packages. A script would do its work if it were imported."""
+    modules = [
+        module_name(source.path)
+        for source in sources
+        if source.language == "python"
+        and not source.path.endswith("__main__.py")
+        and PurePosixPath(source.path).with_name("__init__.py").as_posix() in files
+    ]
+    code = f"import {', '.join(modules)}"
+    return [Check(code, code)] if modules else []
+
+
+def module_name(path: str) -> str:
+    parts = PurePosixPath(path).with_suffix("").parts
+    return ".".join(parts[parts[0] == "src" :]).removesuffix(".__init__")
+
+
 async def first_that_runs(run: Run, checks: Sequence[Check]) -> tuple[Check, Result] | None:
     for check in checks:
         if (result := await check.run(run)).could_run:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stilts.agent.narrow import Question, choose, write
 from stilts.agent.playbooks.steps.source import Source
-from stilts.agent.playbooks.steps.task import Task
+from stilts.agent.playbooks.steps.task import Task, shadows
 from stilts.agent.run import Run
 from stilts.knowledge.index import Passage, Symbol
 from stilts.tools.code import Found
@@ -66,7 +66,9 @@ async def passages(run: Run, task: Task, words: str = "") -> list[Passage]:
             update = {"score": score, "coverage": coverage}
             merged[passage.path, passage.start] = passage.model_copy(update=update)
     top = max((passage.score for passage in merged.values()), default=0) or 1
-    ranked = sorted(merged.values(), key=lambda passage: -passage.score)
+    paths = {path for path, _ in merged}
+    live = [p for p in merged.values() if not any(shadows(path, p.path) for path in paths)]
+    ranked = sorted(live, key=lambda passage: -passage.score)
     return [passage.model_copy(update={"score": passage.score / top}) for passage in ranked]
 
 

@@ -13,11 +13,12 @@ from stilts.workspace.walk import walk
 
 _MOST_NAMES = 60
 _MOST_NAMESAKES = 3
-_FILE_SUFFIXES = frozenset(
-    ".py .js .mjs .cjs .jsx .ts .tsx .go .rs .c .h .cpp .java .kt .rb .php .cs .swift .sh .sql .html"
-    " .css .md .rst .txt .json .jsonl .toml .yaml .yml .ini .cfg .conf .xml .csv .tsv .log .pdf"
-    " .docx .xlsx".split()
+_FILE_SUFFIX = re.compile(
+    r"\.(py|[cm]?js|[jt]sx?|go|rs|[ch]|cpp|java|kt|rb|php|cs|swift|sh|sql|html|css|md|rst|txt"
+    r"|jsonl?|toml|ya?ml|ini|cfg|conf|xml|[ct]sv|log|pdf|docx|xlsx)$",
+    re.IGNORECASE,
 )
+_LIBRARY = re.compile(r"[A-Z][a-z]+\.js|(?:node|console|math)\.(?:js|log)")
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|__tests__|spec)/|(^|/)(test[_.-]|tests\.|conftest\.)|[._-](tests?|spec)\.|Tests?\.\w+$"
 )
@@ -50,7 +51,8 @@ async def observe(run: Run, text: str) -> Task:
         missing = [
             path
             for path in spelled
-            if PurePosixPath(path).suffix.lower() in _FILE_SUFFIXES
+            if _FILE_SUFFIX.search(path)
+            and not _LIBRARY.fullmatch(path)
             and not any(name.endswith(path.lower().removeprefix("./")) for name in known)
         ]
         rest = text
@@ -72,9 +74,9 @@ def named_files(text: str, files: Sequence[str]) -> list[str]:
         name = file.rpartition("/")[2]
         # README and Makefile are names too, but only as they are spelled.
         stem = name.partition(".")[0]
-        if (stem.isupper() and len(stem) > 3) or (stem == name and stem.istitle()):
-            if "/" not in file and (found := re.search(rf"(?<![\w/.]){re.escape(stem)}\b", text)):
-                by_name.setdefault(name, []).append((0, found.start(), file))
+        is_bare = "/" not in file and (stem.isupper() or (stem == name and stem.istitle()))
+        if is_bare and len(stem) > 3 and (found := re.search(_whole_path(stem), text)):
+            by_name.setdefault(name, []).append((0, found.start(), file))
         if "." in name and name.lower() in lowered:
             parts = file.lower().split("/")
             for skipped in range(len(parts)):
@@ -92,6 +94,11 @@ def named_files(text: str, files: Sequence[str]) -> list[str]:
 
 def is_test(path: str) -> bool:
     return _TEST_FILE.search(path) is not None
+
+
+def shadows(path: str, other: str) -> bool:
+    """Python imports a package in place of a module of the same name."""
+    return path == f"{other.removesuffix('.py')}/__init__.py"
 
 
 def _whole_path(path: str) -> str:
@@ -123,4 +130,5 @@ def _names(
 
 
 def _nearest(symbols: list[Symbol], paths: Sequence[str]) -> list[Symbol]:
-    return ([symbol for symbol in symbols if symbol.path in paths] or symbols)[:_MOST_NAMESAKES]
+    live = [s for s in symbols if not any(shadows(other.path, s.path) for other in symbols)]
+    return ([symbol for symbol in symbols if symbol.path in paths] or live)[:_MOST_NAMESAKES]
