@@ -1,12 +1,12 @@
 """Changing what a function, a small type or a short stretch of a file says."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import FENCE, Question, write, write_code
 from stilts.agent.playbooks.edits.places import places
-from stilts.agent.playbooks.steps import literals, trees
+from stilts.agent.playbooks.steps import trees
 from stilts.agent.playbooks.steps.evidence import room
 from stilts.agent.playbooks.steps.source import CALLABLE, Source, apply, indent_of
 from stilts.agent.playbooks.steps.task import Task
@@ -29,21 +29,25 @@ REWRITE = Question(
     ],
 )
 _MOST_LINES = 45
-_SHORT_LINES = 14
+_SHORT_LINES = 24
+_PLACES = 2
 _MOST_LOST = 0.34
 _INSERTED_TOKENS = 90
 
 
 async def rewrite(run: Run, task: Task) -> Outcome | None:
     found = await places(run, task)
-    if not found:
-        return None
-    source = Source.load(run, found[0].path)
-    unit, function = _unit(source, found[0], task, _MOST_LINES * room(run))
-    async for hunks in _attempts(run, task, unit, function):
-        edit = trees.with_imports(unit.edit(hunks))
-        if hunks and not trees.flaw(edit) and _is_as_asked(task, unit, hunks):
-            return await apply(run, edit)
+    is_named = bool(task.symbols or task.homonyms)
+    units = dict(
+        _unit(Source.load(run, place.path), place, task, _MOST_LINES * room(run))
+        for place in found[: 1 if is_named else _PLACES]
+    )
+    for temperature in (0, 0.7):
+        for unit, function in units.items():
+            async for hunks in _attempts(run, task, unit, function, temperature):
+                edit = trees.with_imports(unit.edit(hunks))
+                if hunks and not trees.flaw(edit) and _is_as_asked(task, unit, hunks):
+                    return await apply(run, edit)
     return None
 
 
@@ -70,22 +74,23 @@ def _unit(source: Source, place: Passage, task: Task, most: int) -> tuple[Unit, 
 
 
 async def _attempts(
-    run: Run, task: Task, unit: Unit, function: Symbol | None
+    run: Run, task: Task, unit: Unit, function: Symbol | None, temperature: float
 ) -> AsyncIterator[list[Hunk]]:
     question = REWRITE.about(f"{unit.fenced()}\nChange: {task.text}")
-    can_lead = function and run.model.capabilities.prefill and run.settings.uses("lead-in")
-    for temperature in (0, 0.7):
-        # Shown a long function, a small model tends to copy it out unchanged.
-        if function and can_lead and (temperature or len(unit.lines) > _SHORT_LINES):
-            yield await _opening_lines(run, question, task, unit, function, temperature)
-        code = await write_code(
-            run,
-            question,
-            unit.source.fence_label,
-            max_tokens=tokens_for(unit),
-            temperature=temperature,
-        )
-        yield _without_slips(unit, unit.hunks(code), task.text) if code else []
+    if not (run.model.capabilities.prefill and run.settings.uses("lead-in")):
+        function = None
+    # Shown a long function, a small model tends to copy it out unchanged.
+    if function and len(unit.lines) > _SHORT_LINES:
+        yield await _opening_lines(run, question, task, unit, function, temperature)
+    label, tokens = unit.source.fence_label, tokens_for(unit)
+    code = await write_code(run, question, label, max_tokens=tokens, temperature=temperature)
+    hunks = _without_slips(unit, unit.hunks(code), task.text) if code else []
+    yield hunks
+    # It may get a default right, and then wander off.
+    if hunks[1:] and _only_values_differ(unit, hunks[0]):
+        yield hunks[:1]
+    if function and len(unit.lines) <= _SHORT_LINES:
+        yield await _opening_lines(run, question, task, unit, function, temperature)
 
 
 async def _opening_lines(
@@ -113,7 +118,14 @@ async def _opening_lines(
         temperature=temperature,
     )
     lines = [line for line in (written or "").split("\n")[1:] if not trees.is_remark(line)]
-    if not lines or any(line in unit.lines and len(line.strip()) > 3 for line in lines):
+    ends_the_function = any(
+        re.match(rf"{indent_of(resumes)}(return|raise|throw)\b", s) for s in lines
+    )
+    if (
+        not lines
+        or ends_the_function
+        or any(line in unit.lines and len(line.strip()) > 3 for line in lines)
+    ):
         return []
     while number - 1 >= body and number - 1 not in prose:
         number -= 1
@@ -124,18 +136,31 @@ def _without_slips(unit: Unit, hunks: list[Hunk], request: str) -> list[Hunk]:
     """In copying a long function, a model garbles lines. Such a change brings in no new word."""
 
     def is_meant(hunk: Hunk) -> bool:
-        old = "\n".join(unit.source.between(hunk.first, hunk.last))
-        before, after = (
-            set(re.findall(r"\w+|[\"'].*?[\"']", text)) for text in (old, "\n".join(hunk.lines))
-        )
+        before, after = _words(unit.source.between(hunk.first, hunk.last)), _words(hunk.lines)
         return bool((after - before) or match(request, " ".join(before - after)))
 
     return [hunk for hunk in hunks if is_meant(hunk)] or hunks
 
 
+def _only_values_differ(unit: Unit, hunk: Hunk) -> bool:
+    old, new = unit.source.between(hunk.first, hunk.last)[:1], hunk.lines[:1]
+    return len(hunk.lines) == 1 and not any(map(str.isidentifier, _words(old) ^ _words(new)))
+
+
 def _is_as_asked(task: Task, unit: Unit, hunks: list[Hunk]) -> bool:
-    """Little is lost, and the new names that the request spells out are there."""
-    written = "\n".join(line for hunk in hunks for line in hunk.lines)
+    """Little is lost that the request does not speak of, and its new names are there."""
+    written = [line for hunk in hunks for line in hunk.lines]
+    after = unit.edit(hunks).after
+    grown = len(after.lines) - len(unit.source.lines)
+    gone = _words(unit.lines) - _words(after.between(unit.first, unit.last + grown))
+    unasked = [word for word in gone if len(word) > 4 and not match(word, task.text)]
     is_whole = sum(hunk.lost for hunk in hunks) <= max(2, _MOST_LOST * len(unit.lines))
-    new_names = [literals.names(name)[0].rpartition(".")[2] for name in task.unknown_names]
-    return is_whole and (not new_names or any(name in written for name in new_names))
+    new_names = {name.rpartition(".")[2] for name in task.unknown_names}
+    has_new_names = not new_names or any(name in line for name in new_names for line in written)
+    return is_whole and len(unasked) <= 1 and has_new_names
+
+
+def _words(lines: Sequence[str]) -> set[str]:
+    """The names, numbers and strings of some code."""
+    code = "\n".join(line for line in lines if not trees.is_remark(line)).replace('"', "'")
+    return set(re.findall(r"\w+|'.*?'", code))

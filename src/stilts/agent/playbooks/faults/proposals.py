@@ -8,6 +8,7 @@ from stilts.agent.playbooks.edits.rewrite import tokens_for
 from stilts.agent.playbooks.faults import mutations
 from stilts.agent.playbooks.faults.suspects import Suspect
 from stilts.agent.playbooks.steps.source import Edit, Source, indent_of
+from stilts.agent.playbooks.steps.trees import header_end
 from stilts.agent.playbooks.steps.unit import Unit
 from stilts.agent.run import Run
 
@@ -17,6 +18,7 @@ _MEND = Question(
 _WRITE = Question("Write the code so that it works.")
 _FUNCTIONS = 2
 _REWRITTEN_LINES = 10
+_NUDGED_LINES = 20
 _MOST_LOST = 2
 _LINE_TOKENS = 60
 
@@ -39,10 +41,10 @@ class Proposer:
             yield self._mutants(suspect, mutations.slips)
         for suspect in self._in_reading_order():
             yield await self._line(suspect, 0, sees_old_code=False)
+        for suspect in self.suspects[:_NUDGED_LINES]:
+            yield self._mutants(suspect, mutations.near_misses)
         async for edits in self._functions(self.suspects, 0):
             yield edits
-        for suspect in self.suspects:
-            yield self._mutants(suspect, mutations.near_misses)
         for temperature in (0.7, 1.0):
             async for edits in self._functions(self.suspects, temperature):
                 yield edits
@@ -52,7 +54,7 @@ class Proposer:
     def _in_reading_order(self) -> list[Suspect]:
         """So that each prompt extends the one before, and costs one line."""
         chosen = self.suspects[:_REWRITTEN_LINES]
-        units = list(dict.fromkeys(suspect.unit for suspect in chosen))
+        units = _callees_first(chosen)
         return sorted(chosen, key=lambda suspect: (units.index(suspect.unit), suspect.number))
 
     def _mutants(self, suspect: Suspect, mutate: Callable[[Source, int], list[str]]) -> list[Edit]:
@@ -68,15 +70,19 @@ class Proposer:
             function and suspect.number == function.start
         ):
             return []
-        purpose = f"{function.name}: {function.summary}\n" if function and function.summary else ""
-        question = self._mend(unit) if sees_old_code else _WRITE.about(purpose + self.symptom)
+        question = self._mend(unit) if sees_old_code else _WRITE.about(self.symptom)
+        above = unit.upto(suspect.number)
+        if (
+            function
+            and unit.first == function.start
+            and len(unit.numbers) <= unit.last - unit.first
+        ):
+            # The docstring that is left out of the unit is the best guide to what is meant.
+            opens = len(unit.upto(header_end(unit.source, function) + 1))
+            above.insert(opens, f'    """{function.summary}"""')
         # Less one space, which belongs to the first word's token.
-        above = [
-            f"{FENCE}{unit.source.fence_label}",
-            *unit.upto(suspect.number),
-            indent_of(line)[:-1],
-        ]
-        question = question.about(question.text, "\n".join(above))
+        opening = [f"{FENCE}{unit.source.fence_label}", *above, indent_of(line)[:-1]]
+        question = question.about(question.text, "\n".join(opening))
         new = await write(
             self.run, question, max_tokens=_LINE_TOKENS, stop=("\n",), temperature=temperature
         )
@@ -89,7 +95,7 @@ class Proposer:
         self, suspects: Sequence[Suspect], temperature: float
     ) -> AsyncIterator[list[Edit]]:
         """The model's version of each function: one of its changes at a time, then all."""
-        for unit in list(dict.fromkeys(suspect.unit for suspect in suspects))[:_FUNCTIONS]:
+        for unit in _callees_first(suspects)[:_FUNCTIONS]:
             code = await write_code(
                 self.run,
                 self._mend(unit),
@@ -104,3 +110,14 @@ class Proposer:
 
     def _mend(self, unit: Unit) -> Question:
         return _MEND.about(f"{unit.fenced()}\n{self.symptom}\nFix the bug.")
+
+
+def _callees_first(suspects: Sequence[Suspect]) -> list[Unit]:
+    """The likeliest units. A caller comes later, as a change there may only hide the fault."""
+    names = {s.unit: s.function.name if s.function else "" for s in suspects[:_REWRITTEN_LINES]}
+
+    def calls_another(unit: Unit) -> bool:
+        others = {name for other, name in names.items() if name and other != unit}
+        return any(f"{name}(" in line for name in others for line in unit.lines[1:])
+
+    return sorted(names, key=calls_another)

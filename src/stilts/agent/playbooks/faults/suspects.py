@@ -18,7 +18,7 @@ from stilts.agent.run import Run
 from stilts.knowledge.index import Symbol
 
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)|([\w./\\-]+\.\w+):(\d+)')
-_MOST_SUSPECTS = 40
+_MOST_SUSPECTS = 120
 _CALL_DEPTH = 3
 _CONTEXT_LINES = 4
 _LONGEST_UNIT = 60

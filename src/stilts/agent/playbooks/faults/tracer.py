@@ -17,7 +17,7 @@ from types import FrameType
 from typing import Any
 
 MARK = "lines reached: "
-MOST_LINES = 60
+MOST_LINES = 400
 
 
 class Tracer:

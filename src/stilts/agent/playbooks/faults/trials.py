@@ -13,6 +13,8 @@ from stilts.agent.playbooks.steps.source import Edit, apply
 from stilts.agent.run import Run
 from stilts.core.events import Progress
 
+_MOST_CHARS = 40_000
+"""Of a result that only code will read."""
 _DOCTESTS = """\
 import doctest, importlib
 module = importlib.import_module({module!r})
@@ -80,7 +82,7 @@ class Trials:
 def quietly(run: Run) -> Iterator[None]:
     """Calls are still approved and logged, but front ends are not shown each one."""
     executor, context = run.executor, run.executor.context
-    executor.context = replace(context, emit=lambda _event: None)
+    executor.context = replace(context, emit=lambda _event: None, max_chars=_MOST_CHARS)
     try:
         yield
     finally:

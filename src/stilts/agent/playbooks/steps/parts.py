@@ -48,6 +48,17 @@ _STANDALONE = Question(
     ],
     opening="In full:",
 )
+_SWAP = Question(
+    "The new message repeats the earlier one with one thing replaced. Say which.",
+    [
+        (
+            "Earlier: Give the mailer 3 retries.\nNew: likewise the uploader",
+            "Swap: mailer -> uploader",
+        ),
+        ("Earlier: How many chairs were sold?\nNew: and tables?", "Swap: chairs -> tables"),
+    ],
+    opening="Swap:",
+)
 _LONGEST_FOLLOW_UP = 200
 _REPLY_CHARS = 160
 _JOINT = re.compile(
@@ -79,7 +90,20 @@ async def standalone(run: Run) -> str:
         )
 
     question = _STANDALONE.about(f"Earlier: {earlier}\nReply: {reply}\nNew: {text}")
-    return await extract(run, question, is_faithful, max_tokens=100) or text
+    full = await extract(run, question, is_faithful, max_tokens=100, tries=1)
+    return full or await _swapped(run, asked[-1], text) or text
+
+
+async def _swapped(run: Run, earlier: str, text: str) -> str | None:
+    """The earlier request, with the one thing in it that the follow-up replaces."""
+
+    def is_swap(reply: str) -> bool:
+        old, _, new = reply.partition(" -> ")
+        return literals.has_word(earlier, old) and bool(new) and new in text and new not in earlier
+
+    question = _SWAP.about(f"Earlier: {earlier}\nNew: {text}")
+    swap = await extract(run, question, is_swap, max_tokens=24)
+    return earlier.replace(*swap.split(" -> ")[:2], 1) if swap else None
 
 
 def split(text: str, files: Sequence[str]) -> list[str]:

@@ -69,6 +69,9 @@ class Unit:
                         first += 1
                 last = old[end - 1][0] if end > start else first - 1
                 lines = [self.indent * bool(s) + s for s in new[new_start:new_end]]
+                if start == 0 and end > 1 and len(lines) > 1:  # The signature is a change apart.
+                    hunks.append(Hunk(first, first, [lines.pop(0)]))
+                    first = old[1][0]
                 hunks.append(Hunk(first, last, lines))
         return hunks
 
