@@ -39,7 +39,9 @@ class Question:
         return replace(self, text=text, opening=self.opening if opening is None else opening)
 
 
-async def choose(run: Run, question: Question, options: Sequence[str]) -> dict[str, float]:
+async def choose(
+    run: Run, question: Question, options: Sequence[str], *, spaced: bool = True
+) -> dict[str, float]:
     """The odds of each option, likeliest first. Without token odds, the chosen one has them all."""
     able = run.model.capabilities
     if len(options) == 1:
@@ -47,7 +49,7 @@ async def choose(run: Run, question: Question, options: Sequence[str]) -> dict[s
     if not able.constraints:
         question = question.about(f"{question.text}\n\nReply with one of: {', '.join(options)}")
     # After an opening the space belongs to the option, as it does in the model's own tokens.
-    choices = [" " * bool(question.opening) + option for option in options]
+    choices = [" " * bool(question.opening and spaced) + option for option in options]
     request = replace(_request(run, question), choices=choices, odds=True, max_tokens=48)
     for temperature in (0, _RETRY_TEMPERATURE):
         reply = await run.generate(replace(request, temperature=temperature))
@@ -137,8 +139,8 @@ def _continuation(run: Run, question: Question, reply: Reply) -> str:
 
 
 def _first_named(text: str, options: Sequence[str]) -> str | None:
-    if text.strip() in options:
-        return text.strip()
+    if exact := next((option for option in options if option.strip() == text.strip()), None):
+        return exact
     by_lower = {option.lower(): option for option in sorted(options, key=len, reverse=True)}
     named = re.search(rf"(?<!\w)(?:{'|'.join(map(re.escape, by_lower))})(?!\w)", text.lower())
     return by_lower[named[0]] if named else None
@@ -149,7 +151,9 @@ def _odds(options: Sequence[str], chosen: str, tokens: Mapping[str, float]) -> d
     odds = dict.fromkeys(options, 0.0)
     for token, probability in tokens.items():
         start = token.strip().lower()
-        begun = [option for option in options if start and option.lower().startswith(start)]
+        begun = [
+            option for option in options if start and option.lower().lstrip().startswith(start)
+        ]
         for option in [chosen] if chosen in begun else begun:
             odds[option] += probability / (1 if chosen in begun else len(begun))
     if not odds[chosen]:

@@ -28,6 +28,7 @@ Aid = Literal[
     "verify",
     "coverage",
     "mutations",
+    "naturalness",
 ]
 
 

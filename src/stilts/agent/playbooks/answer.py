@@ -36,12 +36,12 @@ async def answer(run: Run, task: Task) -> Answer:
     found = await _gather(run, task)
     if isinstance(found, Answer):
         return found
-    odds, result = found.sought.odds, None
-    if odds["number"] > 0.3:
+    odds, wants_code, result = found.sought.odds, found.sought.definition, None
+    if odds["number"] > max(0.3, wants_code):
         result = await _number(run, task, found)
     elif odds["file"] > 0.5 and not (task.paths or task.symbols):
         result = await _file(run, task, found)
-    elif odds["function"] + odds["file"] > 0.5 and not task.symbols:
+    if not result and not task.symbols and wants_code + odds["file"] > odds["text"]:
         result = await _definition(run, task, found)
     result = result or await _in_words(run, task, found)
     if found.is_weak and not result.text.startswith(grounding.UNSURE):
@@ -56,16 +56,18 @@ async def explain(run: Run, task: Task) -> Answer:
     best, *others = found.passages
     passages = _distinct([best, *_called_by(run, best), *others])
     snippets = _cut(passages, task.text, _EXPLAINED_CHARS * evidence.room(run), whole=True)
+    opening = f"`{best.symbol or best.path}`"  # Or it may start by copying the code out.
     text = await extract(
         run,
-        _EXPLAIN.about(grounding.posed(task.text, snippets)),
+        _EXPLAIN.about(grounding.posed(task.text, snippets), opening),
         lambda text: not grounding.unsupported(text, task.text, snippets),
         max_tokens=320,
         stop=("```",),
     )
     if text is None:
         return await _in_words(run, task, found)
-    return Answer(text, tuple(cite(p.path, p.start, p.end) for p in passages[: len(snippets)]))
+    cited = tuple(cite(p.path, p.start, p.end) for p in passages[: len(snippets)])
+    return Answer(f"{opening} {text}", cited)
 
 
 async def _definition(run: Run, task: Task, found: _Findings) -> Answer | None:
@@ -93,6 +95,7 @@ async def _file(run: Run, task: Task, found: _Findings) -> Answer | None:
 async def _number(run: Run, task: Task, found: _Findings) -> Answer | None:
     scores = bindings.ranked(run, found.passages, task.text, found.sought.words)
     scores = {b: score for b, score in scores.items() if score and literals.numbers(b.value)}
+    scores = {b: score for b, score in scores.items() if b.is_declared or len(b.name) > 2}
     if not scores:
         return None
     odds = await bindings.likeliest(run, scores, task.text)

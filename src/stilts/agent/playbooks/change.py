@@ -1,5 +1,6 @@
 """Making a change: pick the kind of edit, make it, and keep it only if nothing breaks."""
 
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -83,13 +84,13 @@ async def _kinds(run: Run, task: Task) -> list[str]:
     in_code = any(map(language_of, task.paths or task.files))
     weights = {
         "set_value": 4 if _names_a_present_value(run, task) else 1.5 if gives_values else 0.7,
-        "write_function": in_code * (2 if is_signed else 1 if new_names else 0.4),
+        "write_function": in_code * (2 if is_signed else 0.3),
         "modify_code": 1 if in_code else 0.3,
         "insert_line": 0.2
         if task.symbols or all(map(language_of, task.paths or task.files))
         else 1,
         "create_file": 0 if task.paths else 0.5,
-        "rename": 3 if new_names and not is_signed else 0.7,
+        "rename": 3 if _offers_a_name(run, task) and not is_signed else 0.7,
     }
     scores = {kind: odds[kind] * weights.get(kind, 1) for kind in odds}
     likeliest, *others = sorted(scores, key=lambda kind: -scores[kind])
@@ -97,6 +98,13 @@ async def _kinds(run: Run, task: Task) -> list[str]:
     # Removing, renaming or making a file is never a second guess.
     second = [kind for kind in close if kind not in ("delete", "rename", "create_file")]
     return list(dict.fromkeys([likeliest, *second, "modify_code"]))
+
+
+def _offers_a_name(run: Run, task: Task) -> bool:
+    """Whether it holds a new name: one written as code, or with a capital within a sentence."""
+    index = run.executor.context.index
+    proper = re.findall(r"(?<=[a-z] )[A-Z][a-z]+\b", literals.without_quotations(task.text))
+    return bool(task.unknown_names) or not all(map(index.mentions, proper))
 
 
 def _names_a_present_value(run: Run, task: Task) -> bool:

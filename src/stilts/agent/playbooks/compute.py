@@ -27,11 +27,11 @@ _QUERY = Question(
     "Write one SQLite query that answers the question.",
     [
         (
-            f"{_SHOP}Use: item = 'tea'\nQuestion: On how many days did we sell under 5 teas?",
+            f"{_SHOP}Use: sold, item = 'tea'\nQuestion: On how many days were under 5 teas sold?",
             "SELECT COUNT(*) FROM data WHERE item = 'tea' AND sold < 5;",
         ),
         (
-            f"{_SHOP}Question: Which shop did best overall?",
+            f"{_SHOP}Use: sold\nQuestion: Which shop sold the most overall?",
             "SELECT shop, SUM(sold) FROM data GROUP BY shop ORDER BY SUM(sold) DESC LIMIT 1;",
         ),
         (
@@ -130,7 +130,20 @@ def _filters(question: str, table: Table) -> dict[str, str]:
         for value in _named_values(question, column):
             if not set(terms(value)) <= titles or value.isupper():
                 filters.setdefault(value, f"{column.name} = {_quoted(value)}")
+    if lines := next((column for column in table.columns if column.name == "text"), None):
+        for phrase in _phrases(question, lines):
+            if not any(phrase.lower() in value.lower() for value in filters):
+                filters[phrase] = f"text LIKE {_quoted(f'%{phrase}%')}"
     return {v: f for v, f in filters.items() if not any(v != o and v in o for o in filters)}
+
+
+def _phrases(question: str, lines: Column) -> list[str]:
+    """What the question quotes, and its words that stand in some lines of a log but not in all."""
+    bare = literals.without_quotations(question)
+    words = [word for word in re.findall(r"/?\w[\w/.-]*\w", bare) if terms(word)]
+    counts = {w: sum(_says(line, w, re.IGNORECASE) for line in lines.values) for w in words}
+    telling = [word for word, count in counts.items() if 0 < count < len(lines.values)]
+    return literals.quotations(question) or [word for word in telling if not word.isdigit()]
 
 
 def _named_values(question: str, column: Column) -> list[str]:
@@ -150,8 +163,12 @@ def _posed(question: str, table: Table, filters: dict[str, str]) -> str:
     columns = sorted(table.columns, key=lambda column: -match(question, column.title))
     shown = [column for column in table.columns if column in columns[:_MOST_COLUMNS]]
     lines = [f"Table data({', '.join(f'{column.name} {column.kind}' for column in shown)})"]
-    if filters:
-        lines.append(f"Use: {', '.join(filters.values())}")
+    # The first column mostly numbers the rows, and "how many orders" does not ask for its sum.
+    figures = [
+        c.name for c in table.columns[1:] if c.kind == "number" and match(c.title, question) == 1
+    ]
+    if filters or figures:
+        lines.append(f"Use: {', '.join([*figures, *filters.values()])}")
     if _DATE.search(question):
         lines += [f"{column.name} is YYYY-MM-DD" for column in shown if column.kind == "date"]
     return "\n".join([*lines, f"Question: {question}"])
@@ -196,10 +213,16 @@ def _report(result: Rows, table: Table) -> Answer:
     rows: list[Sequence[object]] = [*result.rows[:_SHOWN_ROWS]]
     if len(result.rows) > 1:
         rows.insert(0, result.columns)
-    lines = [" | ".join("" if cell is None else str(cell) for cell in row) for row in rows]
+    lines = [" | ".join(map(_shown, row)) for row in rows]
     if len(result.rows) > _SHOWN_ROWS:
         lines.append(f"({len(result.rows) - _SHOWN_ROWS:,} more rows)")
     return Answer("\n".join([*lines, method]), (table.path,))
+
+
+def _shown(cell: object) -> str:
+    if isinstance(cell, float) and abs(cell) >= 1 and round(cell, 2) != cell:
+        return f"{cell:.2f} (rounded from {cell})"
+    return "" if cell is None else str(cell)
 
 
 def _quoted(text: str) -> str:

@@ -1,22 +1,23 @@
 """Mending a fault: show it with a check, rank the lines, and try candidates until one passes."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
-from stilts.agent.narrow import Question, choose
+from stilts.agent.playbooks.faults import naturalness
 from stilts.agent.playbooks.faults.example import example_check
 from stilts.agent.playbooks.faults.proposals import Proposer
 from stilts.agent.playbooks.faults.suspects import Suspect, suspects
 from stilts.agent.playbooks.faults.trials import Trials, quietly
-from stilts.agent.playbooks.steps import checks, report
+from stilts.agent.playbooks.steps import checks, report, trees
 from stilts.agent.playbooks.steps.checks import Check, Result
 from stilts.agent.playbooks.steps.source import Edit, Source, apply
 from stilts.agent.playbooks.steps.task import Task, is_test
-from stilts.agent.playbooks.steps.unit import Unit
 from stilts.agent.run import Answer, Run
 
-_PREFER = Question("Pick the line that the code should have.", opening="Line:")
-_SHOWN_COMPLAINTS = 2
+_NATURAL = 0.5
+_DOUBTFUL = 0.1
+_DOUBT = "I am not sure that this is the real cause, so read the change."
+_SECONDS_FOR_A_BETTER = 25
 
 
 async def repair(run: Run, task: Task) -> Answer | None:
@@ -37,7 +38,8 @@ async def repair(run: Run, task: Task) -> Answer | None:
     return None
 
 
-async def _checks(run: Run, task: Task):  # type: ignore[no-untyped-def]
+async def _checks(run: Run, task: Task) -> AsyncIterator[list[Check]]:
+    """What may show the fault, the most particular first, each with its ways to be run."""
     if command := checks.named_command(run, task):
         yield [command]
     if example := await example_check(run, task):
@@ -55,19 +57,33 @@ async def _mend(run: Run, task: Task, check: Check, failure: Result, seconds: fl
     deadline = time.monotonic() + run.settings.repair_seconds
     # A wrong candidate may loop for ever.
     trials = Trials(run, check, test_text, 2 + 3 * seconds, deadline)
-    symptom = _symptom(task, failure)
-    async for rivals in Proposer(run, ranked, symptom).rounds():
-        if passing := await trials.passing(rivals):
-            checks.allowed(await apply(run, await _preferred(run, passing, symptom)))
-            summary = report.changes(run)
-            if (await check.run(run)).passed:
-                return Answer(f"{summary}\n`{check.command}` failed before, and passes now.")
-            run.executor.turn.rollback()
-        if trials.out_of_time:
-            break
+    best, odds = await _search(run, trials, Proposer(run, ranked, _symptom(task, failure)))
+    if best:
+        checks.allowed(await apply(run, best))
+        summary = report.changes(run)
+        if (await check.run(run)).passed:
+            doubt = f" {_DOUBT}" * (odds < _DOUBTFUL)
+            return Answer(f"{summary}\n`{check.command}` failed before, and passes now.{doubt}")
     return Answer.failure(
         f"I could not make `{check.command}` pass.", _lessons(failure, ranked, trials.count)
     )
+
+
+async def _search(run: Run, trials: Trials, proposer: Proposer) -> tuple[Edit | None, float]:
+    """The first edit that passes and reads well. One that reads oddly waits for a better."""
+    best, best_odds = None, 0.0
+    async for proposed in proposer.edits():
+        edit = trees.with_imports(proposed)
+        if await trials.passes(edit):
+            is_judged = run.settings.uses("naturalness")
+            odds = await naturalness.odds_of(run, edit, proposer.symptom) if is_judged else 1
+            if best is None:
+                trials.deadline = min(trials.deadline, time.monotonic() + _SECONDS_FOR_A_BETTER)
+            if best is None or odds > best_odds:
+                best, best_odds = edit, odds
+        if best_odds >= _NATURAL or trials.out_of_time:
+            break
+    return best, best_odds
 
 
 def _symptom(task: Task, failure: Result) -> str:
@@ -75,15 +91,6 @@ def _symptom(task: Task, failure: Result) -> str:
     complaints = [line for line in failure.complaints if "assert" in line and "(" in line][:1]
     said = task.text.partition("\n")[0][:200]
     return "\n".join(dict.fromkeys([said, *complaints, failure.gist]))
-
-
-async def _preferred(run: Run, passing: Sequence[Edit], symptom: str) -> Edit:
-    by_line = {" ".join(" ".join(edit.added).split()): edit for edit in reversed(passing)}
-    source, number = passing[0].before, passing[0].span[0] + 1
-    unit: Unit = Suspect(source, number).unit
-    options = list(reversed(by_line))
-    question = _PREFER.about("\n".join([unit.fenced(), symptom, "Choose from:", *options]))
-    return by_line[next(iter(await choose(run, question, options)))]
 
 
 def _lessons(failure: Result, ranked: Sequence[Suspect], tried: int) -> str:

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import FENCE, Question, extract, write_code
+from stilts.agent.playbooks.edits.examples import example_of, satisfies
 from stilts.agent.playbooks.edits.places import places
 from stilts.agent.playbooks.steps import literals, trees
 from stilts.agent.playbooks.steps.source import CALLABLE, Edit, Source, apply, indent_of
@@ -22,7 +23,7 @@ _NAME_FILE = Question(
     [("write a shell script that zips the data folder", "File: zip_data.sh")],
     opening="File:",
 )
-_TEMPERATURES = (0, 0.6, 0.9)
+_TEMPERATURES = (0, 0.5, 0.7, 0.8, 0.9)
 _NEIGHBOUR_LINES = 14
 _EXPORTS = re.compile(r"(module\.exports = \{[^{}]*?\w)(,?\s*\})")
 
@@ -39,13 +40,16 @@ async def create_file(run: Run, task: Task) -> Outcome | None:
     empty = Source(path, "")
     known = [_outline(run, symbol) for symbol in task.symbols[:3]]
     question = _CREATE.about("\n".join([*known, task.text]))
+    names = _signed(task)
+    example = await _example(run, empty, names, task)
     for temperature in _TEMPERATURES:
         code = await write_code(
             run, question, empty.fence_label, max_tokens=900, temperature=temperature
         )
-        edit = trees.with_imports(Edit(empty, Source(path, (code or "").strip("\n") + "\n")))
-        complete = all(literals.has_word(edit.after.text, name) for name in _signed(task))
-        if code and code.strip() and complete and not trees.flaw(edit):
+        written = _without_demonstration(Source(path, (code or "").strip("\n") + "\n"), names)
+        edit = trees.with_imports(Edit(empty, written))
+        is_complete = written.text.strip() and all(name in written.text for name in names)
+        if is_complete and not trees.flaw(edit) and await satisfies(run, edit.after, example):
             return await run.call("write_file", path=path, content=edit.after.text)
     return None
 
@@ -58,18 +62,32 @@ async def add_definition(run: Run, task: Task) -> Outcome | None:
     taken = {symbol.name for symbol in siblings}
     wanted = [name for name in _signed(task) if name not in taken]
     question = _DEFINE.about(
-        "\n".join([_context(source, owner, siblings, task), task.text]),
+        "\n".join([_context(source, owner, siblings, task), task.text]).strip(),
         f"def {wanted[0]}(" if wanted and source.language == "python" else "",
     )
+    example = None if owner else await _example(run, source, wanted, task)
     for temperature in _TEMPERATURES:
         code = await write_code(
             run, question, source.fence_label, max_tokens=400, temperature=temperature
         )
         if new := _new_definitions(Source(source.path, code or ""), taken, wanted, owner):
             edit = trees.with_imports(_splice(source, owner, siblings, new))
-            if not trees.flaw(edit):
+            if not trees.flaw(edit) and await satisfies(run, edit.after, example):
                 return await apply(run, edit)
     return None
+
+
+async def _example(run: Run, source: Source, names: list[str], task: Task) -> str | None:
+    can_run = names and source.language == "python" and run.settings.uses("verify")
+    return await example_of(run, names[0], task.text) if can_run else None
+
+
+def _without_demonstration(source: Source, names: list[str]) -> Source:
+    """A module of functions ends with its last one, and prints nothing when it is imported."""
+    functions = [symbol for symbol in source.symbols if symbol.kind in (*CALLABLE, "class")]
+    if not (names and functions and source.language == "python") or "__main__" in source.text:
+        return source
+    return source.replacing(max(s.end for s in functions) + 1, len(source.lines), []).after
 
 
 def _signed(task: Task) -> list[str]:
@@ -118,7 +136,9 @@ def _context(source: Source, owner: Symbol | None, siblings: list[Symbol], task:
     named = [s for s in siblings if literals.has_word(task.text, s.name)][:2]
     short = [s for s in siblings if len(units[s].lines) <= _NEIGHBOUR_LINES]
     shown = [s for s in short if s.name in ("__init__", "constructor")]
-    shown += named or sorted(short, key=lambda s: -match(task.text, "\n".join(units[s].lines)))[:1]
+    # A small model bends any function that it is shown into use, so a free one gets no pattern.
+    patterns = sorted(short, key=lambda s: -match(task.text, "\n".join(units[s].lines)))
+    shown += named or patterns[: owner is not None]
     fields = [s for s in source.symbols if owner and _is_member(s, owner) and s not in siblings]
     parts = [source.lines[field.start - 1].strip() for field in fields[:8]]
     parts += [
@@ -126,6 +146,8 @@ def _context(source: Source, owner: Symbol | None, siblings: list[Symbol], task:
     ]
     if owner and source.language in ("go", "rust"):
         parts.insert(0, "\n".join(source.between(owner.start, owner.end)))
+    if not parts:
+        return ""
     where = f"{owner.name} in {source.path}" if owner else source.path
     return f"From {where}:\n{FENCE}{source.fence_label}\n" + "\n\n".join(parts) + f"\n{FENCE}"
 

@@ -83,7 +83,10 @@ async def _attempts(
     if function and len(unit.lines) > _SHORT_LINES:
         yield await _opening_lines(run, question, task, unit, function, temperature)
     label, tokens = unit.source.fence_label, tokens_for(unit)
-    code = await write_code(run, question, label, max_tokens=tokens, temperature=temperature)
+    # Starting it off keeps the model from renaming what it changes.
+    start = re.match(r".*?\b(?:def|class|function|fn|interface|struct) \w+", unit.lines[0])
+    begun = question.about(question.text, start[0] if start else "")
+    code = await write_code(run, begun, label, max_tokens=tokens, temperature=temperature)
     hunks = _without_slips(unit, unit.hunks(code), task.text) if code else []
     yield hunks
     # It may get a default right, and then wander off.

@@ -1,15 +1,18 @@
 """Giving a setting, a constant or a default a new value."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import Question, extract
 from stilts.agent.playbooks.edits.places import places
-from stilts.agent.playbooks.steps import bindings, literals, trees
-from stilts.agent.playbooks.steps.source import apply
+from stilts.agent.playbooks.steps import bindings, literals, parts, trees
+from stilts.agent.playbooks.steps.bindings import Binding
+from stilts.agent.playbooks.steps.source import Edit, apply
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
+from stilts.knowledge.index import Passage
+from stilts.knowledge.terms import match
 
 _NEW_VALUE = Question(
     "Write the setting with the value that the request asks for.",
@@ -24,22 +27,46 @@ _LITERAL = re.compile(r""""[^"]*"|'[^']*'|(?<![\w.])\d[\d_.]*""")
 
 
 async def set_value(run: Run, task: Task) -> Outcome | None:
-    scores = bindings.ranked(run, await places(run, task), task.text, "")
+    found = await places(run, task)
+    edits = []
+    for request in _requests(run, found, task.text):
+        if (edit := await _edit(run, bindings.ranked(run, found, request, ""), request)) is None:
+            return None
+        edits.append(edit)
+    # Each was made from the file as it stands, and changes one line of it.
+    sources = {edit.before.path: edit.before for edit in edits}
+    changed = dict(sources)
+    for edit in edits:
+        path, number = edit.before.path, edit.span[0] + 1
+        changed[path] = changed[path].replacing(number, number, edit.added).after
+    return await apply(run, *(Edit(sources[path], changed[path]) for path in sources))
+
+
+def _requests(run: Run, found: Sequence[Passage], text: str) -> list[str]:
+    """Its clauses, if each names a setting of its own and has a value for it."""
+    settings = {}
+    for clause in parts.clauses(text):
+        best = next(iter(bindings.ranked(run, found, clause, "")), None)
+        is_switch = best and best.value.lower() in ("true", "false")
+        if best and match(best.name, clause) > 0.4 and (is_switch or literals.values(clause)):
+            settings[best.source.path, best.number] = clause
+    return list(settings.values()) if len(settings) > 1 else [text]
+
+
+async def _edit(run: Run, scores: dict[Binding, float], request: str) -> Edit | None:
     if not any(scores.values()) and len(scores) != 1:
         return None
-    binding = next(iter(await bindings.likeliest(run, scores, task.text)))
+    binding = next(iter(await bindings.likeliest(run, scores, request)))
 
     def fits(value: str) -> bool:
-        return _is_as_asked(binding.value, value, task.text) and not trees.flaw(
-            binding.set_to(value)
-        )
+        return _is_as_asked(binding.value, value, request) and not trees.flaw(binding.set_to(value))
 
     question = _NEW_VALUE.about(
-        f"Old: {binding.name} = {binding.value}\nRequest: {task.text}", f"New: {binding.name} ="
+        f"Old: {binding.name} = {binding.value}\nRequest: {request}", f"New: {binding.name} ="
     )
     value = await extract(run, question, fits, max_tokens=48, tries=1)
-    value = value or next(filter(fits, _substitutions(binding.value, task.text)), None)
-    return await apply(run, binding.set_to(value)) if value else None
+    value = value or next(filter(fits, _substitutions(binding.value, request)), None)
+    return binding.set_to(value) if value else None
 
 
 def _is_as_asked(old: str, new: str, request: str) -> bool:

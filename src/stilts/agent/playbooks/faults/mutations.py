@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _MISTAKEN = """
-< <= > >= | == != | === !== | + - | * / | / // | += -= | *= /= | ++ -- | << >> | and or | && ||
+< <= > >= | == != | === !== | + - | * / | / // | += -= = | *= /= | ++ -- | << >> | and or | && ||
 min max | any all | floor ceil | upper lower | lstrip rstrip strip | startswith endswith
 toUpperCase toLowerCase | startsWith endsWith | some every | find rfind | split rsplit
 True False | true false | break continue | keys values | append extend | ljust rjust
 """
 _RIVALS = [group.split() for group in re.split(r" \| |\n", _MISTAKEN)]
 _OPPOSITES = {"in": "not in", "not in": "in", "is": "is not", "is not": "is"}
+_OTHER_NAMES = 6
 _ONE_WAY = ("-", "/", "//", "%", "**")
 _BRANCHES = ("conditional_expression", "ternary_expression")
 _ARGUMENTS = ("argument_list", "arguments")
@@ -39,6 +40,32 @@ def near_misses(source: Source, number: int) -> list[str]:
     return _lines(source, number, [c for n in _on_line(source, number) for c in _off_by_one(n)])
 
 
+def other_names(source: Source, number: int) -> list[str]:
+    """The line with a name exchanged for one of its kind that is used nearby."""
+    function = source.function_at(number)
+    first, last = (function.start, function.end) if function else (number - 5, number + 5)
+    nearby = [node for node in nodes(source, first, last) if "identifier" in node.type]
+    nearby.sort(key=lambda node: abs(node.start_point.row + 1 - number))
+    constants = [s.name for s in source.symbols if s.kind == "constant" and s.name.isupper()]
+    changes = []
+    for node in _on_line(source, number):
+        if node in nearby:
+            same = [text_of(other) for other in nearby if _role(other) == _role(node)]
+            names = constants if text_of(node).isupper() else same
+            changes += [(node, name) for name in list(dict.fromkeys(names))[:_OTHER_NAMES]]
+    return _lines(source, number, changes)
+
+
+def _role(name: "Node") -> str:
+    """Whether it is a member, something called, a constant or a plain variable."""
+    before, after = name.prev_sibling, name.next_sibling
+    if before and before.type in (".", "->"):
+        return "member"
+    if text_of(name) in ("self", "cls") or (after and after.type in (*_ARGUMENTS, "parameters")):
+        return text_of(name)
+    return "constant" if text_of(name)[0].isupper() else "variable"
+
+
 def _on_line(source: Source, number: int) -> list["Node"]:
     return [node for node in nodes(source, number, number) if node.end_point.row == number - 1]
 
@@ -48,6 +75,8 @@ def _slips(node: "Node") -> Iterator[Change]:
     kind = parent.type if parent else ""
     if node.type in _OPPOSITES and kind == "comparison_operator":
         yield node, _OPPOSITES[node.type]
+    elif text == "=" and kind not in ("assignment", "assignment_expression"):
+        return
     elif not node.children and "string" not in node.type and "type_" not in kind:
         yield from ((node, r) for group in _RIVALS if text in group for r in group if r != text)
     elif re.match(r"not\b|!(?!=)", text) and len(parts) == 1 and len(node.children) == 2:

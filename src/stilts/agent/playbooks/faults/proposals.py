@@ -1,21 +1,20 @@
-"""Candidate mends, in rounds: the cheap and the likely first."""
+"""Candidate mends: the cheap and the likely first."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 
-from stilts.agent.narrow import FENCE, Question, write, write_code
+from stilts.agent.narrow import Question, write, write_code
 from stilts.agent.playbooks.edits.rewrite import tokens_for
 from stilts.agent.playbooks.faults import mutations
+from stilts.agent.playbooks.faults.naturalness import WRITE, code_above
 from stilts.agent.playbooks.faults.suspects import Suspect
 from stilts.agent.playbooks.steps.source import Edit, Source, indent_of
-from stilts.agent.playbooks.steps.trees import header_end
 from stilts.agent.playbooks.steps.unit import Unit
 from stilts.agent.run import Run
 
 _MEND = Question(
     "The code has a bug. Reply with the corrected code, changing as little as you can."
 )
-_WRITE = Question("Write the code so that it works.")
 _FUNCTIONS = 2
 _REWRITTEN_LINES = 10
 _NUDGED_LINES = 20
@@ -25,31 +24,35 @@ _LINE_TOKENS = 60
 
 @dataclass(frozen=True)
 class Proposer:
-    """Each round is a set of rivals. If several pass, the model says which reads right."""
-
     run: Run
     suspects: Sequence[Suspect]
     symptom: str
 
-    async def rounds(self) -> AsyncIterator[list[Edit]]:
-        crash = [suspect for suspect in self.suspects if suspect.crashed_here]
-        if crash:
-            yield await self._line(crash[0], 0, sees_old_code=True)
-            async for edits in self._functions(crash, 0):
-                yield edits
+    async def edits(self) -> AsyncIterator[Edit]:
+        async for edits in self._rounds():
+            for edit in edits:
+                yield edit
+
+    async def _rounds(self) -> AsyncIterator[list[Edit]]:
+        for crash in (suspect for suspect in self.suspects if suspect.crashed_here):
+            yield await self._line(crash, 0, sees_old_code=False)
+            yield self._mutants(crash, mutations.other_names)
+            yield await self._line(crash, 0, sees_old_code=True)
         for suspect in self.suspects:
             yield self._mutants(suspect, mutations.slips)
         for suspect in self._in_reading_order():
             yield await self._line(suspect, 0, sees_old_code=False)
         for suspect in self.suspects[:_NUDGED_LINES]:
             yield self._mutants(suspect, mutations.near_misses)
-        async for edits in self._functions(self.suspects, 0):
+        async for edits in self._functions(0):
             yield edits
+        for suspect in self.suspects[:_REWRITTEN_LINES]:
+            yield self._mutants(suspect, mutations.other_names)
         for temperature in (0.7, 1.0):
-            async for edits in self._functions(self.suspects, temperature):
-                yield edits
             for suspect in self._in_reading_order():
                 yield await self._line(suspect, temperature, sees_old_code=False)
+            async for edits in self._functions(temperature):
+                yield edits
 
     def _in_reading_order(self) -> list[Suspect]:
         """So that each prompt extends the one before, and costs one line."""
@@ -64,38 +67,30 @@ class Proposer:
 
     async def _line(self, suspect: Suspect, temperature: float, sees_old_code: bool) -> list[Edit]:
         """Have the model write one line afresh. Shown the old one, it tends to copy it."""
-        unit, line = suspect.unit, suspect.line.removeprefix(suspect.unit.indent)
-        function = suspect.function
-        if not self.run.model.capabilities.prefill or (
-            function and suspect.number == function.start
-        ):
+        source, number, function = suspect.source, suspect.number, suspect.function
+        if not self.run.model.capabilities.prefill or (function and number == function.start):
             return []
-        question = self._mend(unit) if sees_old_code else _WRITE.about(self.symptom)
-        above = unit.upto(suspect.number)
-        if (
-            function
-            and unit.first == function.start
-            and len(unit.numbers) <= unit.last - unit.first
-        ):
-            # The docstring that is left out of the unit is the best guide to what is meant.
-            opens = len(unit.upto(header_end(unit.source, function) + 1))
-            above.insert(opens, f'    """{function.summary}"""')
+        indent = indent_of(suspect.line)
+        question = self._mend(suspect.unit) if sees_old_code else WRITE.about(self.symptom)
         # Less one space, which belongs to the first word's token.
-        opening = [f"{FENCE}{unit.source.fence_label}", *above, indent_of(line)[:-1]]
-        question = question.about(question.text, "\n".join(opening))
+        opening = code_above(suspect) + indent.removeprefix(suspect.unit.indent)[:-1]
         new = await write(
-            self.run, question, max_tokens=_LINE_TOKENS, stop=("\n",), temperature=temperature
+            self.run,
+            question.about(question.text, opening),
+            max_tokens=_LINE_TOKENS,
+            stop=("\n",),
+            temperature=temperature,
         )
         if not new or not new.strip():
             return []
-        written = indent_of(suspect.line) + new.strip()
-        return [suspect.source.replacing(suspect.number, suspect.number, [written])]
+        # A return may take the place of the few lines that led up to the old one.
+        ends = function and new.split()[0] == "return" and function.end - number <= _MOST_LOST
+        lasts = [number, *([function.end] if ends and function else [])]
+        return [source.replacing(number, last, [indent + new.strip()]) for last in lasts]
 
-    async def _functions(
-        self, suspects: Sequence[Suspect], temperature: float
-    ) -> AsyncIterator[list[Edit]]:
+    async def _functions(self, temperature: float) -> AsyncIterator[list[Edit]]:
         """The model's version of each function: one of its changes at a time, then all."""
-        for unit in _callees_first(suspects)[:_FUNCTIONS]:
+        for unit in _callees_first(self.suspects)[:_FUNCTIONS]:
             code = await write_code(
                 self.run,
                 self._mend(unit),

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -41,11 +41,10 @@ class Trials:
     def out_of_time(self) -> bool:
         return time.monotonic() > self.deadline or self.run.out_of_time
 
-    async def passing(self, edits: Sequence[Edit]) -> list[Edit]:
-        """Those with which the check passes. The workspace is left as it was."""
+    async def passes(self, edit: Edit) -> bool:
+        """Whether the check passes with this edit. The workspace is left as it was."""
         with quietly(self.run):
-            fit = [edit for edit in map(trees.with_imports, edits) if self._is_worth_trying(edit)]
-            return [edit for edit in fit if not self.out_of_time and await self._passes(edit)]
+            return self._is_worth_trying(edit) and await self._passes(edit)
 
     def _is_worth_trying(self, edit: Edit) -> bool:
         key = (edit.after.path, hash(edit.after.text))

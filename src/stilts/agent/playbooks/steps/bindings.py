@@ -8,6 +8,7 @@ from stilts.agent.narrow import Question, choose, combined
 from stilts.agent.playbooks.steps import literals, trees
 from stilts.agent.playbooks.steps.source import Edit, Source
 from stilts.agent.run import Run
+from stilts.knowledge.documents.reading import is_prose
 from stilts.knowledge.graph import innermost
 from stilts.knowledge.index import Passage
 from stilts.knowledge.terms import match, rank
@@ -34,6 +35,7 @@ _IS_CONSTANT = re.compile(r"(\w+\.)*[A-Z][A-Z\d_]{2,}")
 _SETTING = re.compile(
     r"""\s*(?:- |export )?["']?([^=:"']+?)["']?\s*[=:]\s*(.*?),?(\s+[#;].*)?\s*$"""
 )
+_FIGURE = re.compile(r"(?<![\w.])\d+(?:\.\d+)*\b(?![.)] )")
 _LONGEST_VALUE = 80
 _PLACES = 12
 _RIVALS = 4
@@ -106,9 +108,8 @@ async def likeliest(run: Run, scores: dict[Binding, float], text: str) -> dict[B
 
 def within(source: Source, first: int, last: int) -> Iterator[Binding]:
     scopes = [symbol for symbol in source.symbols if symbol.kind not in ("key", "constant")]
-    for number, column, name, value, is_declared in (_in_code if source.language else _in_config)(
-        source, first, last
-    ):
+    read = _in_code if source.language else _in_prose if is_prose(source.path) else _in_config
+    for number, column, name, value, is_declared in read(source, first, last):
         if 0 < len(value) <= _LONGEST_VALUE:
             scope = innermost(scopes, number)
             where = scope.qualified.removesuffix(".__init__") if scope else ""
@@ -135,6 +136,14 @@ def _in_config(source: Source, first: int, last: int) -> Iterator[tuple[int, int
         found = _SETTING.match(source.lines[key.start - 1])
         if key.kind == "key" and first <= key.start <= last and found:
             yield key.start, found.start(2), key.name, found[2], True
+
+
+def _in_prose(source: Source, first: int, last: int) -> Iterator[tuple[int, int, str, str, bool]]:
+    """A figure is named by the words on either side of it."""
+    for number, line in enumerate(source.between(first, last), first):
+        for figure in _FIGURE.finditer(line):
+            around = line[: figure.start()].split()[-2:] + line[figure.end() :].split()[:1]
+            yield number, figure.start(), " ".join(around).strip(".,:"), figure[0], False
 
 
 def _resolved(run: Run, binding: Binding) -> Binding | None:

@@ -1,5 +1,6 @@
 """What a request is for: the model's choice, weighed by what code can observe."""
 
+import re
 from typing import Literal, cast, get_args
 
 from stilts.agent.narrow import Question, choose
@@ -41,6 +42,9 @@ run: run a command""",
             ("How do I reverse a list in JavaScript?", "reply"),
             ("what's a third of 8412 plus 19", "calculate"),
             ("Run the linter", "run"),
+            ("Give Invoice a due_date field", "edit"),
+            ("The total comes out too low for two items. Can you look into it?", "fix"),
+            ("send() ignores empty lists. Raise an error for them.", "edit"),
             ("load_user is a bad name, use fetch_user", "edit"),
         )
     ],
@@ -82,16 +86,27 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
     shows_a_fault = (
         checks.named_command(run, task) or any(map(is_test, task.paths)) or "Traceback" in task.text
     )
+    called = [name for name in literals.code_names(task.text) if f"{name}(" in task.text]
+    shows_a_result = task.symbols and _after_calls(task.text)
+    coins_a_name = not set(called).isdisjoint(task.unknown_names) and not asks
+    # A question that is taken for an edit does harm, and the opposite mistake does none.
+    acting = (1 if is_specific else 0.1) if asks else 1.5
     weights: dict[Intent, float] = {
         "reply": 0.1 if task.paths or task.symbols else 1,
         "calculate": 0 if task.paths or not literals.numbers(task.text) else 1,
         "summarize": 0.1 if any(map(is_table, task.paths)) else 1,
-        # A question that is taken for an edit does harm, and the opposite mistake does none.
-        "edit": 0.1 if asks and not is_specific else 0.8,
-        "fix": 8 if shows_a_fault and not asks else 0.8,
-        "run": 0.4,
+        "explain": 1 if asks else 0.7,
+        "edit": acting * (3 if coins_a_name else 1),
+        "fix": 8 if (shows_a_fault and not asks) or shows_a_result else max(acting, 0.8),
+        "run": 0.5,
     }
     return max(odds, key=lambda intent: odds[intent] * weights.get(intent, 1))
+
+
+def _after_calls(text: str) -> set[str]:
+    """The values that follow a call with literal arguments, such as the result it should have."""
+    call = re.search(r"""\w\([-\d'"\[{].*?\)""", text)
+    return literals.values(text[call.end() :]) if call else set()
 
 
 async def odds_of_general(run: Run, text: str) -> float:

@@ -87,11 +87,21 @@ async def standalone(run: Run) -> str:
             and all(name in known for name in used)
             and set(literals.numbers(full)) <= set(literals.numbers(known))
             and (full != asked[-1] or not terms(text))
+            and (full.endswith("?") or not text.rstrip().endswith("?"))
         )
 
     question = _STANDALONE.about(f"Earlier: {earlier}\nReply: {reply}\nNew: {text}")
     full = await extract(run, question, is_faithful, max_tokens=100, tries=1)
-    return full or await _swapped(run, asked[-1], text) or text
+    full = full or await _swapped(run, asked[-1], text)
+    return full or _with_subject(text, reply, earlier)
+
+
+def _with_subject(text: str, *earlier: str) -> str:
+    """If it names nothing itself, it is about what was named last."""
+    if literals.code_names(text) or literals.path_like(text):
+        return text
+    subject = next(filter(None, map(literals.code_names, earlier)), None)
+    return f"About {subject[0]}: {text}" if subject else text
 
 
 async def _swapped(run: Run, earlier: str, text: str) -> str | None:
@@ -106,8 +116,14 @@ async def _swapped(run: Run, earlier: str, text: str) -> str | None:
     return earlier.replace(*swap.split(" -> ")[:2], 1) if swap else None
 
 
+def clauses(text: str) -> list[str]:
+    joints = [joint.span() for joint in _JOINT.finditer(literals.without_quotations(text))]
+    starts, ends = [0, *(end for _, end in joints)], [*(start for start, _ in joints), len(text)]
+    return [text[start:end] for start, end in zip(starts, ends, strict=True)]
+
+
 def split(text: str, files: Sequence[str]) -> list[str]:
-    """Cut where two clauses meet, if each has a file or a value of its own, or asks a question."""
+    """Cut where two clauses meet, if each names a file of its own."""
     bare = literals.without_quotations(text)
     if "Traceback" in text:
         return [text]

@@ -10,10 +10,11 @@ from stilts.agent.run import Run
 from stilts.knowledge.index import Passage, Symbol
 from stilts.tools.code import Found
 
-_KINDS = ("function", "number", "file", "text")
+_KINDS = ("function", "class", "number", "file", "text")
 _SOUGHT = Question(
     """Write the search for each question: what kind of thing to find, and a few keywords.
-function: a function or class
+function: a function
+class: a class
 number: a number
 file: a file
 text: anything else""",
@@ -27,7 +28,7 @@ text: anything else""",
             ("how many rows go on a page unless I set it", "number: page size rows"),
             ("is there anything for drawing charts", "function: draw chart"),
             ("What does Invoice extend?", "text: Invoice base class"),
-            ("What class talks to the mail server, and in what file?", "function: mail server"),
+            ("What class talks to the mail server, and in what file?", "class: mail server"),
             ("What port does the proxy listen on?", "number: proxy port"),
         )
     ],
@@ -40,9 +41,13 @@ _KEYWORD_WEIGHT = 0.5
 @dataclass(frozen=True)
 class Sought:
     odds: Mapping[str, float]
-    """Of each kind of answer: function, number, file or text."""
+    """Of each kind of answer: function, class, number, file or text."""
     words: str
     """The question without its small talk, in the model's words."""
+
+    @property
+    def definition(self) -> float:
+        return self.odds["function"] + self.odds["class"]
 
 
 async def sought(run: Run, question: str) -> Sought:

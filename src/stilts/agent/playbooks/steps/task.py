@@ -72,10 +72,11 @@ def named_files(text: str, files: Sequence[str]) -> list[str]:
     by_name: dict[str, list[tuple[int, int, str]]] = {}
     for file in files:
         name = file.rpartition("/")[2]
-        # README and Makefile are names too, but only as they are spelled.
+        # LICENSE and Makefile are names too, but only as they are spelled.
         stem = name.partition(".")[0]
         is_bare = "/" not in file and (stem.isupper() or (stem == name and stem.istitle()))
-        if is_bare and len(stem) > 3 and (found := re.search(_whole_path(stem), text)):
+        case = re.IGNORECASE if stem in ("README", "CHANGELOG") else re.NOFLAG
+        if is_bare and len(stem) > 3 and (found := re.search(_whole_path(stem), text, case)):
             by_name.setdefault(name, []).append((0, found.start(), file))
         if "." in name and name.lower() in lowered:
             parts = file.lower().split("/")
@@ -131,4 +132,5 @@ def _names(
 
 def _nearest(symbols: list[Symbol], paths: Sequence[str]) -> list[Symbol]:
     live = [s for s in symbols if not any(shadows(other.path, s.path) for other in symbols)]
+    live = [s for s in live if s.kind in ("function", "class") and not is_test(s.path)] or live
     return ([symbol for symbol in symbols if symbol.path in paths] or live)[:_MOST_NAMESAKES]
