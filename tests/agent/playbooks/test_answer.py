@@ -1,0 +1,54 @@
+import pytest
+
+from tests.support.narrow import PLAIN_SERVER
+
+SHOP = {
+    "mail.py": 'RETRY_LIMIT = 4\n\n\ndef send_mail(to):\n    """Deliver a letter by SMTP."""\n',
+    "cart.py": 'def drop_stale(carts):\n    """Forget abandoned carts."""\n    carts.clear()\n',
+}
+
+
+@pytest.mark.parametrize("server", [{}, PLAIN_SERVER])
+@pytest.mark.parametrize(
+    ("question", "rules", "start", "source"),
+    [
+        ("What forgets abandoned carts?", {"sought": "function"}, "`drop_stale`", "cart.py:1-3"),
+        ("What is the retry limit?", {"sought": "number"}, "`RETRY_LIMIT = 4`", "mail.py:1"),
+        ("Which file delivers letters?", {"sought": "file"}, "mail.py", "mail.py:4-5"),
+        ("What does send_mail use?", {"sought": "text", "prose": "SMTP."}, "SMTP.", "mail.py:5"),
+        (
+            "How does drop_stale work?",
+            {"intent": "explain", "explanation": "calls `carts.clear`."},
+            "`drop_stale` calls `carts.clear`.",
+            "cart.py:1-3",
+        ),
+    ],
+)
+async def test_an_answer_cites_its_place(play, question, rules, start, source, server):
+    played = await play(SHOP, question, server=server, **rules)
+    assert played.text.startswith(start)
+    assert (played.sources[0], played.files) == (source, SHOP)
+
+
+@pytest.mark.parametrize(
+    "question", ["Where is parse_invoice?", "What is in tax.py?", "Where are zebras painted?"]
+)
+async def test_it_abstains_when_the_thing_is_not_there(play, question):
+    played = await play(SHOP, question, prose="In mail.py.")
+    assert played.text.startswith("Not found:")
+    assert played.sources == []
+
+
+@pytest.mark.parametrize("intent", ["search", "explain"])
+@pytest.mark.parametrize("claim", ["SMTP on port 587.", "SMTP by `open_relay`.", 'SMTP, "fast".'])
+async def test_a_claim_that_no_evidence_holds_is_not_shown(play, claim, intent):
+    rules = {"intent": intent, "sought": "text", "prose": claim, "explanation": claim}
+    played = await play(SHOP, "What does send_mail use?", **rules)
+    assert played.text.startswith("I am not sure.")
+    assert claim not in played.text
+
+
+@pytest.mark.xfail(strict=True, reason="grounding.closest takes the max of no lines.")
+@pytest.mark.parametrize("text", ["", "{}\n"])
+async def test_a_file_with_no_words_is_no_crash(play, text):
+    assert (await play({"app.js": text}, "What is in app.js?", sought="text")).status == "done"

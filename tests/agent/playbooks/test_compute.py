@@ -1,0 +1,86 @@
+import io
+import json
+
+import openpyxl
+import pytest
+
+from tests.support.narrow import PLAIN_SERVER
+
+HEAD = ("id", "city", "amount")
+ROWS = [(n, "Oslo" if n % 3 else "Bern", n + 0.5) for n in range(1, 601)]
+IN_BERN = sum(amount for _, city, amount in ROWS if city == "Bern")
+CSV = "".join(",".join(map(str, row)) + "\n" for row in [HEAD, *ROWS])
+QUERY = "SUM(amount) FROM data WHERE city = 'Bern'"
+
+
+def workbook():
+    book = openpyxl.Workbook()
+    for row in [("Sales report",), (), HEAD, *ROWS]:
+        book.active.append(row)
+    book.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+EXPORTS = {
+    "clean.csv": lambda: CSV,
+    "european.csv": lambda: CSV.replace(",", ";").replace(".", ","),
+    "titled.csv": lambda: f"Sales report\n\n{CSV}",
+    "windows.csv": lambda: CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "wide.tsv": lambda: CSV.replace(",", "\t").encode("utf-16"),
+    "records.json": lambda: json.dumps([dict(zip(HEAD, row, strict=True)) for row in ROWS]),
+    "book.xlsx": workbook,
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+async def test_every_export_is_computed_over_whole(play, name):
+    played = await play({name: EXPORTS[name]()}, f"Total amount for Bern in {name}?", select=QUERY)
+    figure, method = played.text.split("\n")
+    assert (float(figure), played.sources) == (IN_BERN, [name])
+    assert "600 rows" in method and QUERY in method
+
+
+@pytest.mark.parametrize("server", [{}, PLAIN_SERVER])
+@pytest.mark.parametrize(
+    "slip", ["SUM(amount) FROM data", QUERY.replace("amount", "price"), f"{QUERY} OR city = 'Oslo'"]
+)
+async def test_a_query_that_misses_the_question_is_written_again(play, slip, server):
+    rules = {"select": [slip, QUERY], "server": server}
+    played = await play({"sales.csv": CSV}, "Total amount for Bern in sales.csv?", **rules)
+    assert float(played.text.split("\n")[0]) == IN_BERN
+
+
+async def test_no_figure_is_given_without_a_fit_query(play):
+    played = await play({"sales.csv": CSV}, "How many over 50 in sales.csv?", select="COUNT(*)")
+    assert (played.status, played.text) == ("failed", "")
+
+
+async def test_a_log_is_counted_to_its_end(play):
+    log = "".join(f"2024-05-01 10:00:00 {'INFO ok' if n % 7 else 'ERROR x'}\n" for n in range(700))
+    select = "COUNT(*) FROM data WHERE text LIKE '%ERROR%'"
+    played = await play({"app.log": log}, "How many ERROR lines in app.log?", select=select)
+    assert played.text.startswith("100\n")
+
+
+@pytest.mark.parametrize(
+    ("question", "result"),
+    [("What is 1,200 * 3?", "3600"), ("15% of 240", "36"), ("Take 18 from 640", "622")],
+)
+async def test_arithmetic_is_done_by_code(play, question, result):
+    played = await play({}, question, intent="calculate", expression=["621", "640 - 18"])
+    assert played.text.replace(",", "").endswith(result)
+
+
+@pytest.mark.xfail(strict=True, reason="Any two numbers round a dash or slash are taken for a sum.")
+@pytest.mark.parametrize("question", ["Who was chair in 2019-2020?", "Who is on call 24/7?"])
+async def test_a_range_is_not_a_sum(play, question):
+    files = {"club.md": "# Club\n\nAda was chair in 2019-2020, and is on call 24/7.\n"}
+    assert (await play(files, question, prose="Ada.")).text.startswith("Ada.")
+
+
+@pytest.mark.xfail(strict=True, reason="A condition in the table's own words is dropped.")
+async def test_a_needed_condition_is_not_dropped(play):
+    files = {"sales.csv": "id,country,amount\n1,DE,9\n2,FR,9\n3,FR,9\n"}
+    select = "COUNT(*) FROM data WHERE country = 'DE' AND amount > 5"
+    played = await play(files, "How many sales over 5 to Germany in sales.csv?", select=select)
+    assert played.status == "failed" or played.text.startswith("1\n")

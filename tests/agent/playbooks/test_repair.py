@@ -1,0 +1,110 @@
+from functools import partial
+
+import pytest
+
+from tests.support.narrow import PLAIN_SERVER
+
+TEST = """\
+import unittest
+from calc import area
+
+
+class Area(unittest.TestCase):
+    def test_area(self):
+        self.assertEqual(area(30, 40), 1200)
+"""
+MODEL_ALONE = {"agent__without": ("mutations",)}
+
+
+def project(body):
+    return {"calc.py": f"def area(w, h):\n    {body}\n", "test_calc.py": TEST}
+
+
+@pytest.fixture
+def fix(play):
+    return partial(play, intent="fix")
+
+
+@pytest.mark.parametrize(
+    ("body", "rules"),
+    [
+        ("return w / h", {}),
+        ("return w / h", {"server": PLAIN_SERVER}),
+        pytest.param(
+            "return w * hh",
+            {},
+            marks=pytest.mark.xfail(strict=True, reason="other_names never finds a name."),
+        ),
+        ("return w", {"line": "return w * h", "settings": MODEL_ALONE}),
+        (
+            "return w",
+            {"code": project("return w * h")["calc.py"], "settings": MODEL_ALONE},
+        ),
+    ],
+)
+async def test_a_fault_is_mended_and_the_check_run_again(fix, body, rules):
+    played = await fix(project(body), "The tests fail. Fix them.", **rules)
+    assert (played.status, played.files) == ("done", project("return w * h"))
+    assert "passes now" in played.text
+
+
+async def test_a_call_and_its_result_serve_as_the_check(fix):
+    files = {"calc.py": "def gap(a, b):\r\n    return a + b\r\n"}
+    played = await fix(files, "gap(7, 3) gives 10 but should give 4")
+    assert played.files == {"calc.py": "def gap(a, b):\r\n    return a - b\r\n"}
+
+
+@pytest.mark.parametrize(
+    "proposal",
+    [
+        "return h",
+        "return 1200",
+        "return 1200 if w == 30 else w",
+        pytest.param(
+            "return {30: 1200}.get(w, w)",
+            marks=pytest.mark.xfail(strict=True, reason="Only a test of equality is seen."),
+        ),
+    ],
+)
+async def test_with_no_honest_mend_it_restores_and_reports(fix, proposal):
+    rules = {"line": proposal, "code": project(proposal)["calc.py"], "settings": MODEL_ALONE}
+    played = await fix(project("return w"), "The tests fail. Fix them.", **rules)
+    assert (played.status, played.files) == ("failed", project("return w"))
+    assert "30 != 1200" in played.text and "area (calc.py:1)" in played.text
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "test_calc.py",
+        pytest.param(
+            "check.py",
+            marks=pytest.mark.xfail(strict=True, reason="A check is known only by its name."),
+        ),
+    ],
+)
+async def test_the_check_is_never_weakened(fix, name):
+    check = "from calc import name\n\n\ndef main():\n    assert name() == 'b'\n\n\nmain()\n"
+    files = {"calc.py": "def name():\n    return 'a'\n", name: check}
+    played = await fix(files, f"`python {name}` fails. Fix it.")
+    assert (played.status, played.files) == ("failed", files)
+
+
+async def test_passing_tests_leave_nothing_to_mend(fix):
+    played = await fix(project("return w * h"), "Fix the failing tests.")
+    assert (played.status, played.files) == ("failed", project("return w * h"))
+    assert "passes" in played.error
+
+
+async def test_a_denied_check_ends_the_repair(fix):
+    settings = {"approve": "ask", "allow": False}
+    played = await fix(project("return w / h"), "Fix the failing tests.", settings=settings)
+    assert (played.status, played.files) == ("denied", project("return w / h"))
+
+
+@pytest.mark.xfail(strict=True, reason="A named program is run unasked, and its work is kept.")
+async def test_mending_a_script_does_not_do_its_work(fix):
+    script = "import os\nos.remove('draft.txt')\nMESSAGE = 'Dnoe'\n"
+    files = {"tidy.py": script, "draft.txt": "mine\n"}
+    request = "Fix the message in tidy.py, it should be 'Done'"
+    assert "draft.txt" in (await fix(files, request, kind="set_value", value="'Done'")).files

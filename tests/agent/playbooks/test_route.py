@@ -1,0 +1,127 @@
+import pytest
+
+from tests.support.narrow import PLAIN_SERVER
+
+PORTS = {"a.toml": "port = 80\n", "b.toml": "port = 81\n"}
+SET = {"intent": "edit", "kind": "set_value"}
+
+
+@pytest.mark.parametrize("rules", [{"intent": "reply"}, {"intent": "search", "scope": "general"}])
+async def test_a_general_question_is_answered_directly(play, rules):
+    played = await play(PORTS, "Who wrote Emma?", reply="Jane Austen.", **rules)
+    assert (played.status, played.text, played.sources) == ("done", "Jane Austen.", [])
+
+
+async def test_piped_text_goes_to_the_model_with_the_question(play):
+    played = await play(PORTS, "What colour?", material="The door is red.", reply="Red.")
+    assert played.text == "Red."
+    assert "The door is red." in played.asked["reply"][0]
+
+
+@pytest.mark.parametrize("intent", ["dance", "run"])
+async def test_what_no_playbook_serves_goes_to_the_free_loop(play, intent):
+    played = await play(PORTS, "Do the usual.", intent=intent, reply="What is the usual?")
+    assert (played.text, played.files) == ("What is the usual?", PORTS)
+
+
+async def test_a_vague_question_is_not_taken_for_an_edit(play):
+    rules = {"intent": {"edit": 0.7, "search": 0.3}, "kind": "set_value", "value": "90"}
+    assert (await play(PORTS, "Should the port be 90?", **rules)).files == PORTS
+
+
+@pytest.mark.parametrize(("code", "status"), [(0, "done"), (3, "failed")])
+async def test_a_command_is_run_and_its_ending_reported(play, code, status):
+    files = {"job.py": f"print('tide' * 2)\nraise SystemExit({code})\n"}
+    played = await play(files, "Run `python job.py`", intent="run")
+    assert (played.status, "tidetide" in played.text) == (status, True)
+
+
+@pytest.mark.parametrize(("without", "is_found"), [((), True), (("second-route",), False)])
+async def test_documents_are_read_when_the_table_has_nothing(play, without, is_found):
+    files = {"rent.csv": "flat,deposit\nA,\n", "lease.md": "# Terms\n\nThe deposit is 900 euros.\n"}
+    rules = {"select": "MAX(deposit) FROM data", "prose": "900 euros."}
+    settings = {"agent__without": without}
+    played = await play(files, "What is the deposit?", settings=settings, **rules)
+    assert played.text.startswith("900 euros." if is_found else "Not found:")
+
+
+@pytest.mark.parametrize("server", [{}, PLAIN_SERVER])
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"in_full": "Set the port to 90 in b.toml"},
+        {"in_full": "Set the port to 77 in b.toml", "swap": "a.toml -> b.toml"},
+    ],
+)
+async def test_a_follow_up_repeats_the_request_for_another_file(play, rules, server):
+    requests = "Set the port to 90 in a.toml", "now do the same for b.toml"
+    played = await play(PORTS, *requests, value="90", server=server, **SET, **rules)
+    assert played.files == dict.fromkeys(PORTS, "port = 90\n")
+
+
+async def test_each_part_of_a_request_is_done(play):
+    request = "Set the port to 90 in a.toml and set the port to 91 in b.toml"
+    played = await play(PORTS, request, value=["90", "91"], **SET)
+    assert played.files == {"a.toml": "port = 90\n", "b.toml": "port = 91\n"}
+
+
+async def test_a_part_that_fails_takes_back_the_others(play):
+    request = "Set the port to 90 in a.toml and make things nicer in b.toml"
+    played = await play(PORTS, request, value=["90", ""], **SET)
+    assert (played.status, played.files) == ("failed", PORTS)
+    assert "nicer in b.toml" in played.error
+
+
+async def test_a_denied_edit_changes_nothing(play):
+    settings = {"approve": "ask", "allow": False}
+    played = await play(PORTS, "Set the port to 90 in a.toml", value="90", settings=settings, **SET)
+    assert (played.status, played.files) == ("denied", PORTS)
+
+
+@pytest.mark.xfail(strict=True, reason="A swap turns a question into the earlier edit.")
+async def test_a_question_after_an_edit_does_not_repeat_it(play):
+    def intent(request):
+        return "search" if "?" in request.messages[-1].text else "edit"
+
+    rules = {"intent": intent, "kind": "delete", "swap": "a.toml -> b.toml"}
+    played = await play(PORTS, "Delete a.toml", "What is in b.toml?", **rules)
+    assert list(played.files) == ["b.toml"]
+
+
+@pytest.mark.xfail(strict=True, reason="A rewritten follow-up may lose the file that it names.")
+async def test_a_follow_up_keeps_its_own_file(play):
+    requests = "Set the port to 90 in a.toml", "use 91 for b.toml"
+    rules = {"in_full": "Set the port to 91 in a.toml", "value": ["90", "91"]}
+    assert (await play(PORTS, *requests, **SET, **rules)).files["a.toml"] == "port = 90\n"
+
+
+@pytest.mark.xfail(strict=True, reason="A message of only common words repeats the last request.")
+async def test_an_acknowledgement_does_not_repeat_the_edit(play):
+    request = "Add 'milk' to list.txt"
+
+    def intent(asked):
+        return "edit" if "milk" in asked.messages[-1].text else "reply"
+
+    rules = {"intent": intent, "kind": "insert_line", "in_full": request, "new_line": "add milk"}
+    played = await play({"list.txt": "tea\n"}, request, "that is it", reply="Good.", **rules)
+    assert played.files == {"list.txt": "tea\nmilk\n"}
+
+
+@pytest.mark.xfail(strict=True, reason="A call and a value make even a question a repair.")
+async def test_a_question_about_a_result_changes_nothing(play):
+    files = {"calc.py": "def add(a, b):\n    return a + b\n"}
+    played = await play(files, "Does add(2, 3) return -1?", intent={"search": 0.85, "fix": 0.15})
+    assert played.files == files
+
+
+@pytest.mark.xfail(strict=True, reason="Only one part is done, and the whole is reported as done.")
+@pytest.mark.parametrize(
+    ("files", "request_"),
+    [
+        (PORTS, "Set the port to 90 in a.toml and b.toml"),
+        ({"box.py": "def box(width=1, height=2):\n    pass\n"}, "Set width to 90 and height to 90"),
+    ],
+)
+async def test_half_a_request_is_not_done(play, files, request_):
+    played = await play(files, request_, value="90", **SET)
+    assert played.status != "done" or "".join(played.files.values()).count("90") == 2
