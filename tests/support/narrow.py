@@ -1,6 +1,6 @@
 """A model that answers narrow questions by rule, whatever their order or wording.
 
-    model = RuledModel(intent="edit", kind="set_value", value="40")
+    model = RuledModel(intent="edit", kind="value", value="40")
 
 A question is known by how its reply must open and by its choices; `topic_of` names them all.
 A rule is a text, a mapping from choices to odds, a function of the request, or a list of these
@@ -15,7 +15,7 @@ from tests.support.model import ScriptedModel, says
 
 PLAIN_SERVER = {"prefill": False, "constraints": False, "odds": False}
 
-_BY_CHOICE = {"search": "intent", "set_value": "kind", "general": "scope", "number": "sought"}
+_BY_CHOICE = {"search": "intent", "behavior": "kind", "general": "scope", "number": "sought"}
 _BY_OPENING = {
     "Find ": "keywords",
     "Setting:": "setting",

@@ -54,7 +54,7 @@ async def choose(
     for temperature in (0, _RETRY_TEMPERATURE):
         reply = await run.generate(replace(request, temperature=temperature))
         if chosen := _first_named(_continuation(run, question, reply), options):
-            return _odds(options, chosen, reply.odds[0] if reply.odds else {})
+            return _odds(options, chosen, reply.odds)
     raise UndecidedError(f"The model would not choose among {', '.join(options)}.")
 
 
@@ -94,8 +94,10 @@ async def write_code(
     """A block of code that starts with the question's opening, the opening included."""
     fenced = question.about(question.text, f"{FENCE}{language}\n{question.opening}")
     if run.model.capabilities.prefill:
-        stop = ["\n" + FENCE]
+        stop = [] if language == "md" else [f"\n{FENCE}"]  # Markdown holds fences of its own.
         rest = await write(run, fenced, max_tokens=max_tokens, stop=stop, temperature=temperature)
+        if rest and not stop and rest.count(FENCE) % 2:
+            rest = rest.rpartition(FENCE)[0].removesuffix("\n")
         return None if rest is None else question.opening + rest
     request = replace(_request(run, fenced), max_tokens=2 * max_tokens, temperature=temperature)
     reply = await run.generate(request)
@@ -146,17 +148,25 @@ def _first_named(text: str, options: Sequence[str]) -> str | None:
     return by_lower[named[0]] if named else None
 
 
-def _odds(options: Sequence[str], chosen: str, tokens: Mapping[str, float]) -> dict[str, float]:
-    """A first token that begins several options goes to the one that was chosen."""
-    odds = dict.fromkeys(options, 0.0)
-    for token, probability in tokens.items():
-        start = token.strip().lower()
-        begun = [
-            option for option in options if start and option.lower().lstrip().startswith(start)
-        ]
-        for option in [chosen] if chosen in begun else begun:
-            odds[option] += probability / (1 if chosen in begun else len(begun))
-    if not odds[chosen]:
-        odds = dict.fromkeys(options, 0.0) | {chosen: 1.0}
-    total = sum(odds.values())
-    return {option: odds[option] / total for option in sorted(odds, key=lambda o: -odds[o])}
+def _odds(
+    options: Sequence[str], chosen: str, tokens: Sequence[Mapping[str, float]]
+) -> dict[str, float]:
+    """Follow the chosen option token by token. Each rival takes its odds where it parts from it."""
+    odds, left = dict.fromkeys(options, 0.0), 1.0
+    rests = {option: option.lower().strip() for option in options}
+    for rivals in tokens:
+        shares, taken = dict.fromkeys(rests, 0.0), ""
+        for token, probability in sorted(rivals.items(), key=lambda rival: -rival[1]):
+            start = token.strip().lower()
+            begun = [option for option, rest in rests.items() if start and rest.startswith(start)]
+            taken = taken or start * (chosen in begun)
+            for option in [chosen] if chosen in begun else begun:
+                shares[option] += probability / (1 if chosen in begun else len(begun))
+        if not taken:
+            break
+        for option in rests.keys() - {chosen}:
+            odds[option] += left * shares[option] / sum(shares.values())
+        left *= shares[chosen] / sum(shares.values())
+        rests = {o: r.removeprefix(taken).lstrip() for o, r in rests.items() if r.startswith(taken)}
+    odds[chosen] = left
+    return {option: odds[option] for option in sorted(odds, key=lambda o: -odds[o])}

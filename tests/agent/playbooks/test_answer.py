@@ -48,7 +48,6 @@ async def test_a_claim_that_no_evidence_holds_is_not_shown(play, claim, intent):
     assert claim not in played.text
 
 
-@pytest.mark.xfail(strict=True, reason="grounding.closest takes the max of no lines.")
 @pytest.mark.parametrize("text", ["", "{}\n"])
 async def test_a_file_with_no_words_is_no_crash(play, text):
     assert (await play({"app.js": text}, "What is in app.js?", sought="text")).status == "done"

@@ -39,7 +39,7 @@ def as_on_windows(text):
     return "\ufeff" + text.replace("\n", "\r\n")
 
 
-@pytest.mark.parametrize("kind", ["set_value", "modify_code", "write_function", "rename", "delete"])
+@pytest.mark.parametrize("kind", ["value", "behavior", "function", "rename", "removal"])
 @pytest.mark.parametrize(
     ("name", "saved", "server"),
     [*((name, str, {}) for name in LANGUAGES), ("size.py", as_on_windows, PLAIN_SERVER)],
@@ -50,15 +50,15 @@ async def test_each_kind_of_edit_in_each_language(edit, kind, name, saved, serve
     added, before = function.format("twice_of", "n * 2"), frame.format(constant, old)
     gap = "\n\n\n" if name == "size.py" else "\n\n"
     request, code, after = {
-        "set_value": ("Set MAX_SIZE to 25", "", before.replace("10", "25")),
-        "modify_code": ("grow_by should add 2", new, before.replace(old, new)),
-        "write_function": (
+        "value": ("Set MAX_SIZE to 25", "", before.replace("10", "25")),
+        "behavior": ("grow_by should add 2", new, before.replace(old, new)),
+        "function": (
             f"Add twice_of(n) to {name}",
             added,
             before.replace(old, old + gap + added),
         ),
         "rename": ("Rename grow_by to step_up", "", before.replace("grow_by", "step_up")),
-        "delete": ("Remove grow_by", "", before.replace(gap + old, "")),
+        "removal": ("Remove grow_by", "", before.replace(gap + old, "")),
     }[kind]
     rules = {"code": textwrap.dedent(code), "value": "25", "rename": "grow_by -> step_up"}
     played = await edit({name: saved(before)}, request, kind=kind, server=server, **rules)
@@ -84,20 +84,20 @@ async def test_each_kind_of_edit_in_each_language(edit, kind, name, saved, serve
 async def test_a_setting_is_set_added_and_removed(edit, name, before, line, added, saved):
     head, _, tail = before.rpartition("80\n")
     request = f"Set the db port to 90 in {name}"
-    played = await edit({name: saved(before)}, request, kind="set_value", value="90")
+    played = await edit({name: saved(before)}, request, kind="value", value="90")
     assert played.files == {name: saved(f"{head}90\n{tail}")}
-    played = await edit({}, f"Give db a pool of 5 in {name}", kind="insert_line", new_line=line)
+    played = await edit({}, f"Give db a pool of 5 in {name}", kind="line", new_line=line)
     assert played.files == {name: saved(f"{head}90{added}{tail}")}
-    played = await edit({}, f"Remove pool from {name}", kind="delete")
+    played = await edit({}, f"Remove pool from {name}", kind="removal")
     assert played.files == {name: saved(f"{head}90\n{tail}")}
 
 
 @pytest.mark.parametrize(
     ("request_", "rules", "old", "new"),
     [
-        ("Add 'Offline' to the features", {"kind": "insert_line"}, "mode\n", "mode\n- Offline\n"),
-        ("Drop dark mode", {"kind": "delete"}, "- Dark mode\n", ""),
-        ("It needs Python 3.12 now", {"kind": "set_value", "value": "3.12"}, "3.9", "3.12"),
+        ("Add 'Offline' to the features", {"kind": "line"}, "mode\n", "mode\n- Offline\n"),
+        ("Drop dark mode", {"kind": "removal"}, "- Dark mode\n", ""),
+        ("It needs Python 3.12 now", {"kind": "value", "value": "3.12"}, "3.9", "3.12"),
     ],
 )
 async def test_markdown_is_edited_in_its_own_form(edit, request_, rules, old, new):
@@ -116,17 +116,17 @@ async def test_a_new_file_is_held_to_the_example_and_imports_what_it_uses(edit):
 async def test_a_file_is_moved_and_deleted(edit):
     played = await edit({"docs/old.txt": "x\n"}, "Rename old.txt to new.txt", kind="rename")
     assert played.files == {"docs/new.txt": "x\n"}
-    assert (await edit({}, "Delete new.txt", kind="delete")).files == {}
+    assert (await edit({}, "Delete new.txt", kind="removal")).files == {}
 
 
 @pytest.mark.parametrize(
     ("request_", "rules"),
     [
-        ("Remove grow_by", {"kind": "delete"}),
+        ("Remove grow_by", {"kind": "removal"}),
         ("Rename grow_by to step_up", {"kind": "rename", "rename": "grow_by -> step_up"}),
         ("Rename grow_by to widen", {"kind": "rename", "rename": "grow_by -> enlarge"}),
-        ("grow_by should add 2", {"kind": "modify_code", "code": "def grow_by(n):\n    return (n"}),
-        ("grow_by should add 2", {"kind": "modify_code", "code": "def grow_by(n):\n    return m"}),
+        ("grow_by should add 2", {"kind": "behavior", "code": "def grow_by(n):\n    return (n"}),
+        ("grow_by should add 2", {"kind": "behavior", "code": "def grow_by(n):\n    return m"}),
     ],
 )
 async def test_an_edit_that_breaks_or_strays_is_refused(edit, request_, rules):
@@ -136,126 +136,112 @@ async def test_an_edit_that_breaks_or_strays_is_refused(edit, request_, rules):
 
 
 async def test_a_change_is_kept_only_if_the_tests_still_pass(edit):
-    played = await edit(TESTED, "Set `LIMIT` to 25", kind="set_value", value="25")
+    played = await edit(TESTED, "Set `LIMIT` to 25", kind="value", value="25")
     assert (played.status, played.files) == ("failed", TESTED)
-    played = await edit({}, "Set MAX_SIZE to 25", kind="set_value", value="25")
+    played = await edit({}, "Set MAX_SIZE to 25", kind="value", value="25")
     assert (played.status, "still passes" in played.text) == ("done", True)
 
 
 async def test_a_test_that_failed_before_does_not_block_a_change(edit):
     files = TESTED | {"size.py": as_on_windows("LIMIT = 3\nMAX_SIZE = 10\n")}
-    played = await edit(files, "Set MAX_SIZE to 25", kind="set_value", value="25")
+    played = await edit(files, "Set MAX_SIZE to 25", kind="value", value="25")
     assert played.files["size.py"] == as_on_windows("LIMIT = 3\nMAX_SIZE = 25\n")
     assert "as it did before" in played.text
 
 
-def bug(reason, files, request, right, **rules):
+def trap(files, request, right, **rules):
     """`right` is what a run that says it is done must have changed."""
-    mark = pytest.mark.xfail(strict=True, reason=reason)
-    return pytest.param(files, request, right, rules, marks=mark, id=request)
+    return pytest.param(files, request, right, rules, id=request)
 
 
 @pytest.mark.parametrize(
     ("files", "request_", "right", "rules"),
     [
-        bug(
-            "Few words that match no line are taken to mean the whole file.",
+        trap(
             {"names.txt": "Ada\nAda\nBo\n"},
             "Remove duplicates from names.txt",
             {"names.txt": "Ada\nBo\n"},
-            kind="delete",
+            kind="removal",
         ),
-        bug(
-            "An ignored file counts as missing, and is written over.",
+        trap(
             {".gitignore": "local.toml\n", "local.toml": 'key = "mine"\nport = 80\n'},
             "Set the port to 90 in local.toml",
             {"local.toml": 'key = "mine"\nport = 90\n'},
-            kind="set_value",
+            kind="value",
             value="90",
             code="port = 90",
         ),
-        bug(
-            "A value that looks like a file's name forces a move or a new file.",
+        trap(
             {"app.toml": 'output = "old"\n'},
             "Set output to 'run.log' in app.toml",
             {"app.toml": 'output = "run.log"\n'},
-            kind={"set_value": 0.97, "rename": 0.02, "create_file": 0.01},
+            kind={"value": 0.97, "rename": 0.02, "file": 0.01},
             value='"run.log"',
         ),
-        bug(
-            "Any request that names only a missing file creates it.",
+        trap(
             {"a.txt": "a\n"},
             "Delete gone.txt",
             {},
-            kind="delete",
+            kind="removal",
             code="gone",
         ),
-        bug(
-            "A rename takes in other modules' members of the same name.",
+        trap(
             {"a.py": "import json\ndef load(f):\n    return json.load(f)\n"},
             "Rename load to fetch",
             {"a.py": "import json\ndef fetch(f):\n    return json.load(f)\n"},
             kind="rename",
             rename="load -> fetch",
         ),
-        bug(
-            "A function on line 1 is taken for the whole file.",
+        trap(
             {"a.py": "def one(my_n):\n    return my_n\ndef two(my_n):\n    return my_n\n"},
             "In one(), rename my_n to size",
             {"a.py": "def one(size):\n    return size\ndef two(my_n):\n    return my_n\n"},
             kind="rename",
             rename="my_n -> size",
         ),
-        bug(
-            "A definition that is imported or passed, but not called, is removed.",
+        trap(
             {"a.py": "def by_age(p):\n    return p\n", "b.py": "from a import by_age\n"},
             "Remove by_age",
             {"a.py": "", "b.py": ""},
-            kind="delete",
+            kind="removal",
         ),
-        bug(
-            "A key's whole line is removed, with the other keys on it.",
+        trap(
             {"app.json": '{\n  "host": "x", "pool": 5,\n  "port": 80\n}\n'},
             "Remove pool from app.json",
             {"app.json": '{\n  "host": "x",\n  "port": 80\n}\n'},
-            kind="delete",
+            kind="removal",
         ),
-        bug(
-            "A number's sign is lost.",
+        trap(
             {"app.toml": "offset = 5\n"},
             "Set offset to -3 in app.toml",
             {"app.toml": "offset = -3\n"},
-            kind="set_value",
+            kind="value",
         ),
-        bug(
-            "A number is written in its normal spelling, so 3.10 becomes 3.1.",
+        trap(
             {"app.toml": 'python = "3.9"\n'},
             "Set python to 3.10 in app.toml",
             {"app.toml": 'python = "3.10"\n'},
-            kind="set_value",
+            kind="value",
             value="3.10",
         ),
-        bug(
-            "A line that starts with an operator is taken for a comment, and dropped.",
+        trap(
             {"a.py": "def cost_of(n):\n    return (\n        n\n    )\n"},
             "cost_of should multiply by a rate",
             {"a.py": "def cost_of(n, rate):\n    return (\n        n\n        * rate\n    )\n"},
-            kind="modify_code",
+            kind="behavior",
             code="def cost_of(n, rate):\n    return (\n        n\n        * rate\n    )",
         ),
-        bug(
-            "A new file ends at its first inner fence.",
+        trap(
             {},
             "Write usage.md",
             {"usage.md": "Run:\n```sh\nmake\n```\nDone.\n"},
             code="Run:\n```sh\nmake\n```\nDone.",
         ),
-        bug(
-            "A failure that ends in 'not found' is taken for a missing test runner.",
+        trap(
             TESTED | {"test_size.py": TESTED["test_size.py"].replace("wrong", "user not found")},
             "Set `LIMIT` to 25",
             {},
-            kind="set_value",
+            kind="value",
             value="25",
         ),
     ],
@@ -265,7 +251,6 @@ async def test_a_wrong_edit_is_never_reported_as_done(edit, files, request_, rig
     assert played.files == (files | right if played.status == "done" else files)
 
 
-@pytest.mark.xfail(strict=True, reason="The import is put between a decorator and its function.")
 async def test_an_import_goes_above_a_decorator(edit):
     code = "@functools.cache\ndef same(n):\n    return n\n"
     played = await edit({}, "Write memo.py with a cached same(n)", code=code)

@@ -71,14 +71,12 @@ async def test_arithmetic_is_done_by_code(play, question, result):
     assert played.text.replace(",", "").endswith(result)
 
 
-@pytest.mark.xfail(strict=True, reason="Any two numbers round a dash or slash are taken for a sum.")
 @pytest.mark.parametrize("question", ["Who was chair in 2019-2020?", "Who is on call 24/7?"])
 async def test_a_range_is_not_a_sum(play, question):
     files = {"club.md": "# Club\n\nAda was chair in 2019-2020, and is on call 24/7.\n"}
     assert (await play(files, question, prose="Ada.")).text.startswith("Ada.")
 
 
-@pytest.mark.xfail(strict=True, reason="A condition in the table's own words is dropped.")
 async def test_a_needed_condition_is_not_dropped(play):
     files = {"sales.csv": "id,country,amount\n1,DE,9\n2,FR,9\n3,FR,9\n"}
     select = "COUNT(*) FROM data WHERE country = 'DE' AND amount > 5"

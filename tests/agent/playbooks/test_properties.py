@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stilts.agent.playbooks.edits.rename import _renamed
+from stilts.agent.playbooks.edits.rename import _replaced
 from stilts.agent.playbooks.faults import mutations
 from stilts.agent.playbooks.steps import literals
 from stilts.agent.playbooks.steps.source import Source
+from stilts.agent.playbooks.steps.trees import identifiers
 from stilts.agent.playbooks.steps.unit import Unit
 
 PROSE = st.text(st.sampled_from("ab_Z09٣ .,:/-()`'\"“”\né"), max_size=40)
@@ -63,7 +64,6 @@ def test_a_rewrite_gives_the_new_code_and_keeps_the_docstring(old, new, docstrin
     assert unit.edit(unit.hunks(function(new))).after.text == module(new)
 
 
-@pytest.mark.xfail(strict=True, reason="A comment between two changed lines is lost.")
 def test_a_rewrite_keeps_the_comments():
     unit = Unit(Source("a.py", function(["b = 1", "# Why.", "return b"])), 1, 4)
     new = function(["c = 1", "# Why.", "return c"])
@@ -74,11 +74,15 @@ def test_a_rewrite_keeps_the_comments():
 def test_a_rename_changes_the_name_and_nothing_else(expression):
     text = f"total = {expression}  # size\n"
     wanted = f"total = {re.sub(r'size(?!s| é)', 'größe', expression)}  # size\n"
-    assert _renamed(Source("a.py", text), "size", "größe", 1, 1) == wanted
+    source = Source("a.py", text)
+    assert _replaced(source, identifiers(source, "size", 1, 1), "größe") == wanted
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
-@pytest.mark.parametrize("mutate", [mutations.slips, mutations.near_misses, mutations.other_names])
+@pytest.mark.parametrize(
+    "mutate",
+    [mutations.slips, mutations.wrong_numbers, mutations.near_misses, mutations.other_names],
+)
 @given(EXPRESSIONS)
 def test_mutants_are_distinct_lines_that_parse(mutate, expression):
     source = Source("a.py", function([f"return {expression}"]))

@@ -76,7 +76,6 @@ async def test_a_summary_adds_no_figure(play):
     assert ("750" in played.text, "Cats" in played.text) == (False, True)
 
 
-@pytest.mark.xfail(strict=True, reason="Only names with the shape of code are held to evidence.")
 async def test_an_invented_person_is_not_shown(play):
     claim = "The agent, Peter Jones of Leeds."
     played = await play({"lease.md": MARKDOWN}, "Who has the deposit?", prose=claim)

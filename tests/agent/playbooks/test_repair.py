@@ -30,11 +30,7 @@ def fix(play):
     [
         ("return w / h", {}),
         ("return w / h", {"server": PLAIN_SERVER}),
-        pytest.param(
-            "return w * hh",
-            {},
-            marks=pytest.mark.xfail(strict=True, reason="other_names never finds a name."),
-        ),
+        ("return w * hh", {}),
         ("return w", {"line": "return w * h", "settings": MODEL_ALONE}),
         (
             "return w",
@@ -60,10 +56,7 @@ async def test_a_call_and_its_result_serve_as_the_check(fix):
         "return h",
         "return 1200",
         "return 1200 if w == 30 else w",
-        pytest.param(
-            "return {30: 1200}.get(w, w)",
-            marks=pytest.mark.xfail(strict=True, reason="Only a test of equality is seen."),
-        ),
+        "return {30: 1200}.get(w, w)",
     ],
 )
 async def test_with_no_honest_mend_it_restores_and_reports(fix, proposal):
@@ -77,10 +70,7 @@ async def test_with_no_honest_mend_it_restores_and_reports(fix, proposal):
     "name",
     [
         "test_calc.py",
-        pytest.param(
-            "check.py",
-            marks=pytest.mark.xfail(strict=True, reason="A check is known only by its name."),
-        ),
+        "check.py",
     ],
 )
 async def test_the_check_is_never_weakened(fix, name):
@@ -102,9 +92,8 @@ async def test_a_denied_check_ends_the_repair(fix):
     assert (played.status, played.files) == ("denied", project("return w / h"))
 
 
-@pytest.mark.xfail(strict=True, reason="A named program is run unasked, and its work is kept.")
 async def test_mending_a_script_does_not_do_its_work(fix):
     script = "import os\nos.remove('draft.txt')\nMESSAGE = 'Dnoe'\n"
     files = {"tidy.py": script, "draft.txt": "mine\n"}
     request = "Fix the message in tidy.py, it should be 'Done'"
-    assert "draft.txt" in (await fix(files, request, kind="set_value", value="'Done'")).files
+    assert "draft.txt" in (await fix(files, request, kind="value", value="'Done'")).files

@@ -3,7 +3,7 @@ import pytest
 from tests.support.narrow import PLAIN_SERVER
 
 PORTS = {"a.toml": "port = 80\n", "b.toml": "port = 81\n"}
-SET = {"intent": "edit", "kind": "set_value"}
+SET = {"intent": "edit", "kind": "value"}
 
 
 @pytest.mark.parametrize("rules", [{"intent": "reply"}, {"intent": "search", "scope": "general"}])
@@ -25,7 +25,7 @@ async def test_what_no_playbook_serves_goes_to_the_free_loop(play, intent):
 
 
 async def test_a_vague_question_is_not_taken_for_an_edit(play):
-    rules = {"intent": {"edit": 0.7, "search": 0.3}, "kind": "set_value", "value": "90"}
+    rules = {"intent": {"edit": 0.7, "search": 0.3}, "kind": "value", "value": "90"}
     assert (await play(PORTS, "Should the port be 90?", **rules)).files == PORTS
 
 
@@ -78,43 +78,38 @@ async def test_a_denied_edit_changes_nothing(play):
     assert (played.status, played.files) == ("denied", PORTS)
 
 
-@pytest.mark.xfail(strict=True, reason="A swap turns a question into the earlier edit.")
 async def test_a_question_after_an_edit_does_not_repeat_it(play):
     def intent(request):
         return "search" if "?" in request.messages[-1].text else "edit"
 
-    rules = {"intent": intent, "kind": "delete", "swap": "a.toml -> b.toml"}
+    rules = {"intent": intent, "kind": "removal", "swap": "a.toml -> b.toml"}
     played = await play(PORTS, "Delete a.toml", "What is in b.toml?", **rules)
     assert list(played.files) == ["b.toml"]
 
 
-@pytest.mark.xfail(strict=True, reason="A rewritten follow-up may lose the file that it names.")
 async def test_a_follow_up_keeps_its_own_file(play):
     requests = "Set the port to 90 in a.toml", "use 91 for b.toml"
     rules = {"in_full": "Set the port to 91 in a.toml", "value": ["90", "91"]}
     assert (await play(PORTS, *requests, **SET, **rules)).files["a.toml"] == "port = 90\n"
 
 
-@pytest.mark.xfail(strict=True, reason="A message of only common words repeats the last request.")
 async def test_an_acknowledgement_does_not_repeat_the_edit(play):
     request = "Add 'milk' to list.txt"
 
     def intent(asked):
         return "edit" if "milk" in asked.messages[-1].text else "reply"
 
-    rules = {"intent": intent, "kind": "insert_line", "in_full": request, "new_line": "add milk"}
+    rules = {"intent": intent, "kind": "line", "in_full": request, "new_line": "add milk"}
     played = await play({"list.txt": "tea\n"}, request, "that is it", reply="Good.", **rules)
     assert played.files == {"list.txt": "tea\nmilk\n"}
 
 
-@pytest.mark.xfail(strict=True, reason="A call and a value make even a question a repair.")
 async def test_a_question_about_a_result_changes_nothing(play):
     files = {"calc.py": "def add(a, b):\n    return a + b\n"}
     played = await play(files, "Does add(2, 3) return -1?", intent={"search": 0.85, "fix": 0.15})
     assert played.files == files
 
 
-@pytest.mark.xfail(strict=True, reason="Only one part is done, and the whole is reported as done.")
 @pytest.mark.parametrize(
     ("files", "request_"),
     [

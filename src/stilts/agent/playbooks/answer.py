@@ -18,10 +18,9 @@ _EXPLAIN = Question(
 _SNIPPET_CHARS = (420, 240, 200, 160)
 _EXPLAINED_CHARS = (1400, 600, 400)
 _IN_THE_RUNNING = 0.35
+_SURELY = 0.7
 _FEW_FILES = 10
 _SHOWN_CALLERS = 3
-_SHOWN_RIVALS = 2
-_WORTH_NAMING = 0.07
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,15 @@ async def answer(run: Run, task: Task) -> Answer:
     if isinstance(found, Answer):
         return found
     odds, wants_code, result = found.sought.odds, found.sought.definition, None
-    if odds["number"] > max(0.3, wants_code):
-        result = await _number(run, task, found)
-    elif odds["file"] > 0.5 and not (task.paths or task.symbols):
+    if wants_code < 0.5 or task.symbols:
+        result = await _value(run, task, found, is_number=odds["number"] > max(0.3, wants_code))
+    if not result and odds["file"] > 0.5 and not (task.paths or task.symbols):
         result = await _file(run, task, found)
-    if not result and not task.symbols and wants_code + odds["file"] > odds["text"]:
+    if (
+        not result
+        and not task.symbols
+        and wants_code + odds["file"] > odds["text"] + odds["parameter"]
+    ):
         result = await _definition(run, task, found)
     result = result or await _in_words(run, task, found)
     if found.is_weak and not result.text.startswith(grounding.UNSURE):
@@ -71,8 +74,9 @@ async def explain(run: Run, task: Task) -> Answer:
 
 
 async def _definition(run: Run, task: Task, found: _Findings) -> Answer | None:
-    odds = await locating.definitions(run, task.text, found.passages)
-    return _with_rivals(
+    wants_class = found.sought.odds["class"] > _SURELY
+    odds = await locating.definitions(run, task.text, found.passages, wants_class=wants_class)
+    return grounding.with_rivals(
         [
             (f"`{s.qualified}` in {s.path}", s.summary, cite(s.path, s.start, s.end), chance)
             for s, chance in odds.items()
@@ -83,7 +87,7 @@ async def _definition(run: Run, task: Task, found: _Findings) -> Answer | None:
 async def _file(run: Run, task: Task, found: _Findings) -> Answer | None:
     odds = await locating.files(run, task.text, found.passages)
     best = {passage.path: passage for passage in reversed(found.passages)}
-    return _with_rivals(
+    return grounding.with_rivals(
         [
             (path, p.symbol and f"See `{p.symbol}`.", cite(path, p.start, p.end), chance)
             for path, chance in odds.items()
@@ -92,14 +96,23 @@ async def _file(run: Run, task: Task, found: _Findings) -> Answer | None:
     )
 
 
-async def _number(run: Run, task: Task, found: _Findings) -> Answer | None:
+async def _value(run: Run, task: Task, found: _Findings, is_number: bool) -> Answer | None:
+    """A number that is asked for, or else a setting whose whole name the question spells out."""
+
+    def fits(binding: bindings.Binding) -> bool:
+        if is_number:
+            is_plain = binding.is_declared or not any(map(str.isalpha, binding.value))
+            return is_plain and len(binding.name) > 2 and bool(literals.numbers(binding.value))
+        words = [word for word in terms(binding.name) if word != "default"]
+        is_spelled = len(words) > 1 and all(match(word, task.text) for word in words)
+        return binding.is_declared and is_spelled and binding.value not in ("None", "null")
+
     scores = bindings.ranked(run, found.passages, task.text, found.sought.words)
-    scores = {b: score for b, score in scores.items() if score and literals.numbers(b.value)}
-    scores = {b: score for b, score in scores.items() if b.is_declared or len(b.name) > 2}
+    scores = {binding: score for binding, score in scores.items() if score and fits(binding)}
     if not scores:
         return None
     odds = await bindings.likeliest(run, scores, task.text)
-    return _with_rivals(
+    return grounding.with_rivals(
         [
             (
                 f"`{b.name} = {b.value}` in {b.scope or b.source.path}",
@@ -110,18 +123,6 @@ async def _number(run: Run, task: Task, found: _Findings) -> Answer | None:
             for b, p in odds.items()
         ]
     )
-
-
-def _with_rivals(options: Sequence[tuple[str, str, str, float]]) -> Answer | None:
-    """From each option's name, description, citation and odds. Close rivals are named too."""
-    if not options:
-        return None
-    (name, about, citation, _), *others = options
-    rivals = [option for option in others[:_SHOWN_RIVALS] if option[3] >= _WORTH_NAMING]
-    text = f"{name}. {about}".strip()
-    if rivals:
-        text += f"\nLess likely: {'; '.join(rival[0] for rival in rivals)}."
-    return Answer(text, (citation, *(rival[2] for rival in rivals)))
 
 
 async def _in_words(run: Run, task: Task, found: _Findings) -> Answer:
@@ -154,8 +155,10 @@ async def _gather(run: Run, task: Task) -> _Findings | Answer:
     unknown = run.executor.context.index.unknown_words(sought.words or task.text)
     unknown = [word for word in unknown if match(word, task.text) and terms(word)]
     is_weak = not (named or task.paths) and coverage < (0.6 if unknown else 0.3)
-    # A small project lacks most words, so there a missing one proves little.
-    if not passages or (is_weak and (len(task.files) > _FEW_FILES or coverage < 0.1)):
+    # A small project lacks most words, so there a missing one proves little, unless it is a name.
+    is_small = len(task.files) <= _FEW_FILES
+    lacks_a_name = any(word not in task.text for word in unknown if word in task.text[1:].lower())
+    if not passages or (is_weak and (not is_small or lacks_a_name or coverage < 0.1)):
         missing = " or ".join(unknown) or sought.words or task.text
         return grounding.not_found(f"nothing in this folder matches {missing}.")
     return _Findings(passages, sought, is_weak)

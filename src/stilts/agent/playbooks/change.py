@@ -1,119 +1,48 @@
 """Making a change: pick the kind of edit, make it, and keep it only if nothing breaks."""
 
-import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from stilts.agent.executor import Outcome
-from stilts.agent.narrow import Question, choose
 from stilts.agent.playbooks.edits.addition import add_definition, create_file
+from stilts.agent.playbooks.edits.kinds import Kind, kinds_to_try
 from stilts.agent.playbooks.edits.line import add_line
 from stilts.agent.playbooks.edits.removal import remove
 from stilts.agent.playbooks.edits.rename import rename
 from stilts.agent.playbooks.edits.rewrite import rewrite
 from stilts.agent.playbooks.edits.value import set_value
-from stilts.agent.playbooks.steps import bindings, checks, literals, report
+from stilts.agent.playbooks.steps import checks, report
 from stilts.agent.playbooks.steps.source import Source
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Answer, Run
-from stilts.workspace.syntax import language_of
 
-_EDITS: dict[str, Callable[[Run, Task], Awaitable[Outcome | None]]] = {
-    "set_value": set_value,
-    "modify_code": rewrite,
-    "write_function": add_definition,
-    "insert_line": add_line,
-    "create_file": create_file,
+_EDITS: dict[Kind, Callable[[Run, Task], Awaitable[Outcome | None]]] = {
+    "value": set_value,
+    "behavior": rewrite,
+    "function": add_definition,
+    "line": add_line,
+    "file": create_file,
     "rename": rename,
-    "delete": remove,
+    "removal": remove,
 }
-_KIND = Question(
-    """Pick the tool for each change.
-set_value: give a setting, constant or default another value
-modify_code: make existing code behave differently
-write_function: add a new function or method
-insert_line: add a line to a text or config file
-create_file: make a new file
-rename: give something another name
-delete: remove something""",
-    [
-        (request, f"Tool: {tool}")
-        for request, tool in (
-            ("Pages are too short, let's show 40 rows.", "set_value"),
-            ("export() should skip empty rows", "modify_code"),
-            ("We need an area() on Circle", "write_function"),
-            ("load_user is a bad name, use fetch_user", "rename"),
-            ("mention offline search in the feature list", "insert_line"),
-            ("Make the theme 'dark' unless another is given", "set_value"),
-            ("Write a script that zips the data folder", "create_file"),
-            ("Have save throw an error if the path is empty", "modify_code"),
-            ("get rid of the unused old_login", "delete"),
-            ("add a helper slug(title) to text.js", "write_function"),
-            ("turn off debug in config.yml", "set_value"),
-            ("rename the class Tmp to Draft", "rename"),
-            ("Give the Order struct a currency field", "modify_code"),
-        )
-    ],
-    opening="Tool:",
-)
-_WORTH_A_TRY = 0.25
 
 
 async def change(run: Run, task: Task) -> Answer:
-    problem = ""
-    for kind in await _kinds(run, task):
-        if outcome := await _EDITS[kind](run, task):
-            if checks.allowed(outcome).ok:
-                return await _verified(run, task)
+    problem, rejected = "", None
+    is_first_part = not run.executor.turn.changed  # A rejected edit takes earlier parts with it.
+    for kind in await kinds_to_try(run, task):
+        if not (outcome := await _EDITS[kind](run, task)):
+            continue
+        if not checks.allowed(outcome).ok:
             problem = f" {outcome.result.text}"
-    return Answer.failure(
+            continue
+        result = await _verified(run, task)
+        if result.status == "done" or not is_first_part:
+            return result
+        rejected = rejected or result
+    return rejected or Answer.failure(
         f"I could not make this change.{problem} Name the file or function and what it should"
         " become, or use a larger model."
-    )
-
-
-async def _kinds(run: Run, task: Task) -> list[str]:
-    """The kinds of edit to try, in order: the model's odds, weighed by what the request names."""
-    if not task.files or (task.missing_paths and not task.paths):
-        return ["create_file"]
-    odds = await choose(run, _KIND.about(task.text), list(_EDITS))
-    if task.missing_paths:
-        return ["rename" if odds["rename"] > odds["create_file"] else "create_file"]
-    new_names, gives_values = task.unknown_names, bool(literals.values(task.text))
-    is_signed = any(f"{name}(" in task.text for name in new_names)
-    in_code = any(map(language_of, task.paths or task.files))
-    weights = {
-        "set_value": 4 if _names_a_present_value(run, task) else 1.5 if gives_values else 0.7,
-        "write_function": in_code * (2 if is_signed else 0.3),
-        "modify_code": 1 if in_code else 0.3,
-        "insert_line": 0.2
-        if task.symbols or all(map(language_of, task.paths or task.files))
-        else 1,
-        "create_file": 0 if task.paths else 0.5,
-        "rename": 3 if _offers_a_name(run, task) and not is_signed else 0.7,
-    }
-    scores = {kind: odds[kind] * weights.get(kind, 1) for kind in odds}
-    likeliest, *others = sorted(scores, key=lambda kind: -scores[kind])
-    close = [kind for kind in others if scores[kind] >= _WORTH_A_TRY * scores[likeliest]]
-    # Removing, renaming or making a file is never a second guess.
-    second = [kind for kind in close if kind not in ("delete", "rename", "create_file")]
-    return list(dict.fromkeys([likeliest, *second, "modify_code"]))
-
-
-def _offers_a_name(run: Run, task: Task) -> bool:
-    """Whether it holds a new name: one written as code, or with a capital within a sentence."""
-    index = run.executor.context.index
-    proper = re.findall(r"(?<=[a-z] )[A-Z][a-z]+\b", literals.without_quotations(task.text))
-    return bool(task.unknown_names) or not all(map(index.mentions, proper))
-
-
-def _names_a_present_value(run: Run, task: Task) -> bool:
-    """Whether it gives two values, of which one is set in a definition that it names."""
-    given = literals.values(task.text)
-    return len(given) > 1 and any(
-        binding.is_declared and given & literals.values(binding.value)
-        for symbol in task.symbols
-        for binding in bindings.within(Source.load(run, symbol.path), symbol.start, symbol.end)
     )
 
 

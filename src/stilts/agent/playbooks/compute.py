@@ -1,15 +1,14 @@
 """Arithmetic, and questions about every row of a data file. The model never does a sum."""
 
 import re
-from calendar import month_name
 from collections.abc import Sequence
 
 from stilts.agent.narrow import Question, write
-from stilts.agent.playbooks.steps import grounding, literals
+from stilts.agent.playbooks.steps import conditions, grounding, literals
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Answer, Run
 from stilts.knowledge.tables.loading import is_table
-from stilts.knowledge.tables.table import Column, Rows, Table
+from stilts.knowledge.tables.table import Rows, Table
 from stilts.knowledge.terms import match, rank, terms
 
 _EXPRESSION = Question(
@@ -42,8 +41,6 @@ _QUERY = Question(
     opening="SELECT",
 )
 _WRITTEN_SUM = re.compile(r"[-(\d][\d\s.,()]*(?:(?:\*\*|[-+*/^\u00d7÷]|% of)[\d\s.,()-]+)+")
-_DATE = re.compile(rf"\b(\d{{4}}|\d\d?:\d\d|{'|'.join(month_name[1:])})\b", re.IGNORECASE)
-_CONDITIONS = re.compile(r" WHERE (.*?)(?= GROUP BY| ORDER BY| LIMIT|$)", re.IGNORECASE)
 _TEMPERATURES = (0, 0.6, 0.9)
 _MOST_TABLES = 6
 _MOST_COLUMNS = 30
@@ -57,7 +54,9 @@ def written_sum(text: str) -> str | None:
     found = max((m[0].strip(" .,") for m in _WRITTEN_SUM.finditer(text)), key=len, default="")
     is_date = re.fullmatch(r"\d+([-/])\d+\1\d+", found)
     whole = len(literals.numbers(found)) == len(literals.numbers(text)) > 1
-    return found if whole and not is_date else None
+    # Among other words, 2019-2020 and 24/7 are no sums.
+    is_name = re.fullmatch(r"\d+[-/]\d+", found) and terms(text.replace(found, ""))
+    return found if whole and not (is_date or is_name) else None
 
 
 async def calculate(run: Run, task: Task) -> Answer | None:
@@ -83,13 +82,14 @@ async def query(run: Run, task: Task) -> Answer | None:
     if not isinstance(table, Table):
         return table
     question = re.sub(re.escape(table.path.rpartition("/")[2]), "the table", task.text, flags=re.I)
-    filters = _filters(question, table) if run.settings.uses("value-hints") else {}
+    filters = conditions.named(question, table) if run.settings.uses("value-hints") else {}
     asked = _QUERY.about(_posed(question, table, filters))
     problem = "the model wrote no query"
     for temperature in _TEMPERATURES:
         rest = await write(run, asked, max_tokens=120, stop=(";", "\n\n"), temperature=temperature)
-        sql = _without_inventions(" ".join(f"SELECT {rest}".split()), question)
-        if rest and not (problem := _mismatch(sql, question, filters)):
+        sql = conditions.without_inventions(" ".join(f"SELECT {rest}".split()), question, table)
+        sql = conditions.on_real_columns(sql, table, filters)
+        if rest and not (problem := conditions.mismatch(sql, question, filters)):
             outcome = await run.call("query_table", path=table.path, sql=sql)
             if isinstance(outcome.result.details, Rows):
                 return _report(outcome.result.details, table)
@@ -118,45 +118,10 @@ def _is_json(path: str) -> bool:
 
 def _relevance(task: Task, table: Table) -> float:
     titles = [column.title for column in table.columns]
-    values = [value for column in table.columns for value in _named_values(task.text, column)]
-    return match(task.text, " ".join([table.path, *titles, *values]))
-
-
-def _filters(question: str, table: Table) -> dict[str, str]:
-    """For each value of the table that the question names, the condition that selects it."""
-    titles = {term for column in table.columns for term in terms(column.title)}
-    filters: dict[str, str] = {}
-    for column in sorted(table.columns, key=lambda column: column.distinct):
-        for value in _named_values(question, column):
-            if not set(terms(value)) <= titles or value.isupper():
-                filters.setdefault(value, f"{column.name} = {_quoted(value)}")
-    if lines := next((column for column in table.columns if column.name == "text"), None):
-        for phrase in _phrases(question, lines):
-            if not any(phrase.lower() in value.lower() for value in filters):
-                filters[phrase] = f"text LIKE {_quoted(f'%{phrase}%')}"
-    return {v: f for v, f in filters.items() if not any(v != o and v in o for o in filters)}
-
-
-def _phrases(question: str, lines: Column) -> list[str]:
-    """What the question quotes, and its words that stand in some lines of a log but not in all."""
-    bare = literals.without_quotations(question)
-    words = [word for word in re.findall(r"/?\w[\w/.-]*\w", bare) if terms(word)]
-    counts = {w: sum(_says(line, w, re.IGNORECASE) for line in lines.values) for w in words}
-    telling = [word for word, count in counts.items() if 0 < count < len(lines.values)]
-    return literals.quotations(question) or [word for word in telling if not word.isdigit()]
-
-
-def _named_values(question: str, column: Column) -> list[str]:
-    return [
-        value
-        for value in column.values
-        if (len(value) > 2 and terms(value) and _says(question, value, re.IGNORECASE))
-        or (value.isupper() and value not in "AI" and _says(question, value, re.NOFLAG))
+    values = [
+        value for column in table.columns for value in conditions.values_in(task.text, column)
     ]
-
-
-def _says(question: str, value: str, flags: re.RegexFlag) -> bool:
-    return re.search(rf"(?<!\w){re.escape(value)}(e?s)?(?!\w)", question, flags) is not None
+    return match(task.text, " ".join([table.path, *titles, *values]))
 
 
 def _posed(question: str, table: Table, filters: dict[str, str]) -> str:
@@ -169,41 +134,9 @@ def _posed(question: str, table: Table, filters: dict[str, str]) -> str:
     ]
     if filters or figures:
         lines.append(f"Use: {', '.join([*figures, *filters.values()])}")
-    if _DATE.search(question):
+    if conditions.DATE.search(question) and not any("LIKE" in f for f in filters.values()):
         lines += [f"{column.name} is YYYY-MM-DD" for column in shown if column.kind == "date"]
     return "\n".join([*lines, f"Question: {question}"])
-
-
-def _without_inventions(sql: str, question: str) -> str:
-    """Drop each condition, joined by AND, on a value that the question does not give."""
-    found = _CONDITIONS.search(sql)
-    if not found or re.search(r"\b(OR|BETWEEN|SELECT)\b", found[1], re.IGNORECASE):
-        return sql
-    conditions = re.split(r" AND ", found[1], flags=re.IGNORECASE)
-    kept = " AND ".join(c for c in conditions if not _invented(c, question))
-    return sql[: found.start()] + f" WHERE {kept}" + sql[found.end() :] if kept else sql
-
-
-def _invented(sql: str, question: str) -> str | None:
-    for text in re.findall(r"(?:[=<>]|LIKE) *'([^']*)'", sql, re.IGNORECASE):
-        word = text.strip("%").lower()
-        is_date = re.fullmatch(r"[\d :%-]+", text) and _DATE.search(question)
-        if not (is_date or word in question.lower() or match(word, question) == 1):
-            return str(text)
-    return None
-
-
-def _mismatch(sql: str, question: str, filters: dict[str, str]) -> str:
-    """What the question holds and the query leaves out, or the other way round."""
-    for value in filters:
-        if value.lower().replace("'", "''") not in sql.lower():
-            return f"its query ignored {value}"
-    written = {*literals.numbers(sql), *(digits.lstrip("0") for digits in re.findall(r"\d+", sql))}
-    if ignored := set(literals.numbers(question)) - written - {"0"}:
-        return f"its query ignored {min(ignored)}"
-    if text := _invented(sql, question):
-        return f"its query looked for {text}, which the question does not ask for"
-    return ""
 
 
 def _report(result: Rows, table: Table) -> Answer:
@@ -223,7 +156,3 @@ def _shown(cell: object) -> str:
     if isinstance(cell, float) and abs(cell) >= 1 and round(cell, 2) != cell:
         return f"{cell:.2f} (rounded from {cell})"
     return "" if cell is None else str(cell)
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"

@@ -1,9 +1,10 @@
 """Questions about documents, and summaries of them."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from stilts.agent.narrow import Question, extract
-from stilts.agent.playbooks.steps import evidence, grounding, search
+from stilts.agent.playbooks.steps import evidence, grounding, mentions, search
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Answer, Run
 from stilts.core.events import Progress
@@ -12,7 +13,10 @@ from stilts.knowledge.documents.reading import is_document, is_prose
 from stilts.knowledge.terms import rank
 
 _MOST_DOCUMENTS = 20
-_ENOUGH_COVERAGE = 0.4
+_ENOUGH_COVERAGE, _GOOD_COVERAGE = 0.4, 0.55
+_BARE_NAME = re.compile(r"`[A-Za-z_-][\w-]*`\.?\n")
+_WANTS_A_NAME = 0.5
+_THE_FILE = re.compile(r"\b(word document|documents?|docs|manuals?|pdf|says?|mentions?)\b", re.I)
 _SNIPPET_CHARS = (600, 400, 300)
 _PART_CHARS = 3_000
 _SUMMARY_CHARS = 1_000
@@ -33,20 +37,36 @@ async def read(run: Run, task: Task) -> Answer | None:
     if not opened:
         return Answer.failure(problems[0]) if task.paths and problems else None
     question = _without_names(task)
-    words = (await search.sought(run, question)).words
+    sought = await search.sought(run, question)
+    words = sought.words
     blocks = [(document.path, block) for document in opened for block in document.blocks]
-    ranked, coverage = _rank(blocks, question, words)
+    ranked, coverage = _rank(blocks, _THE_FILE.sub("", question), words)
+    where = ", ".join(d.path for d in opened) if len(opened) < 4 else f"{len(opened)} documents"
+    notes = [note for document in opened for note in document.notes] + problems
+    nothing = grounding.not_found(" ".join([f"nothing in {where} answers this.", *notes]))
     if coverage < _ENOUGH_COVERAGE:
-        where = ", ".join(d.path for d in opened) if len(opened) < 4 else f"{len(opened)} documents"
-        notes = [note for document in opened for note in document.notes] + problems
-        why = f'nothing in {where} matches "{words or question}".'
-        return grounding.not_found(" ".join([why, *notes]))
+        return nothing
+    wants_a_name = sought.definition + sought.odds["parameter"] > _WANTS_A_NAME
+    if wants_a_name and (named := await _name(run, question, sought, ranked)):
+        return named
+    sizes = _SNIPPET_CHARS * evidence.room(run)
     snippets = [
         evidence.from_block(path, block, f"{question} {words}", chars)
-        for (path, block), chars in zip(ranked, _SNIPPET_CHARS * evidence.room(run), strict=False)
+        for (path, block, _), chars in zip(ranked, sizes, strict=False)
     ]
-    answer = await grounding.short_answer(run, task.text, snippets)
-    return answer or grounding.closest(question, snippets)
+    # From thin evidence, a second try only finds something beside the point.
+    is_thin = coverage < _GOOD_COVERAGE
+    answer = await grounding.short_answer(run, task.text, snippets, tries=1 if is_thin else 2)
+    if answer and _BARE_NAME.match(answer.text):
+        return await _name(run, question, sought, ranked) or answer
+    return answer or (nothing if is_thin else grounding.closest(question, snippets))
+
+
+async def _name(
+    run: Run, question: str, sought: search.Sought, ranked: Sequence[tuple[str, Block, float]]
+) -> Answer | None:
+    odds = await mentions.likeliest(run, question, sought, ranked)
+    return grounding.with_rivals([(f"`{m.name}`", m.about, m.citation, p) for m, p in odds.items()])
 
 
 async def summarise(run: Run, task: Task) -> Answer | None:
@@ -111,8 +131,8 @@ def _without_names(task: Task) -> str:
 
 def _rank(
     blocks: Sequence[tuple[str, Block]], *queries: str
-) -> tuple[list[tuple[str, Block]], float]:
-    """The blocks that match, best first, and how much of a query the best few cover."""
+) -> tuple[list[tuple[str, Block, float]], float]:
+    """The blocks that match with their scores, and how much of a query the best few cover."""
     texts = [f"{block.heading}\n{block.text}" for _, block in blocks]
     scores: dict[int, float] = {}
     coverage = 0.0
@@ -121,7 +141,10 @@ def _rank(
         for position, score, _ in ranked:
             scores[position] = scores.get(position, 0) + score / ranked[0][1]
         coverage = max([coverage, *(covered for _, _, covered in ranked[:3])])
-    return [blocks[n] for n in sorted(scores, key=lambda n: -scores[n])], coverage
+    best = max(scores.values(), default=1)
+    return [
+        (*blocks[n], scores[n] / best) for n in sorted(scores, key=lambda n: -scores[n])
+    ], coverage
 
 
 def _joined(texts: Sequence[str], size: int) -> Iterator[str]:

@@ -27,6 +27,7 @@ async def repair(run: Run, task: Task) -> Answer | None:
         began = time.monotonic()
         if tried := await checks.first_that_runs(run, alternatives):
             check, result = tried
+            run.executor.turn.rollback()  # It was run to be watched, and not for its effects.
             if not result.passed:
                 return await _mend(run, task, check, result, time.monotonic() - began)
             passed.append(check)
@@ -77,6 +78,7 @@ async def _search(run: Run, trials: Trials, proposer: Proposer) -> tuple[Edit | 
         if await trials.passes(edit):
             is_judged = run.settings.uses("naturalness")
             odds = await naturalness.odds_of(run, edit, proposer.symptom) if is_judged else 1
+            odds /= 1 + trials.doctests_left
             if best is None:
                 trials.deadline = min(trials.deadline, time.monotonic() + _SECONDS_FOR_A_BETTER)
             if best is None or odds > best_odds:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from stilts.agent.narrow import UndecidedError
 from stilts.agent.playbooks import answer, change, compute, direct, read, repair
-from stilts.agent.playbooks.steps import grounding, intent, parts
+from stilts.agent.playbooks.steps import grounding, intent, literals, parts
 from stilts.agent.playbooks.steps.checks import DeniedError
 from stilts.agent.playbooks.steps.intent import Intent
 from stilts.agent.playbooks.steps.task import Task, observe
@@ -50,33 +50,43 @@ async def guide(run: Run) -> Answer | None:
 async def _handle(run: Run) -> Answer | None:
     text = await parts.standalone(run)
     odds = await intent.guess(run, text)
-    if material := run.prompt.material:
-        if odds["fix"] + odds["edit"] < _SURELY:
-            return await direct.reply(run)
-        task = await observe(run, f"{text}\n{material[-_MATERIAL_CHARS:]}")
-        return (
-            await _first_answer(run, task, _routes(intent.weigh(run, task, odds), task))
-            if task.paths
-            else await direct.reply(run)
-        )
+    if run.prompt.material:
+        return await _with_material(run, text, odds)
     if odds["reply"] > _SURELY and not any(mark in text for mark in "._`/("):
         return await direct.reply(run)  # Without waiting for the index of a large folder.
     task = await observe(run, text)
     chosen = intent.weigh(run, task, odds)
+    if chosen == "run" and len(clauses := parts.clauses(text.rstrip(". "))) > 1:
+        # A repair runs the check itself, so it covers both parts of "run it, and mend it".
+        then = await intent.guess(run, clauses[-1])
+        chosen = "fix" if then["fix"] + then["edit"] > 0.5 else chosen
     if chosen == "edit" and len(texts := parts.split(text, task.files)) > 1:
         return await _in_parts(run, texts)
     general = await _odds_of_general(run, task, chosen, odds)
     if general > _GENERAL:
         return await direct.reply(run)
     result = await _first_answer(run, task, _routes(chosen, task))
-    if general > _PERHAPS_GENERAL and grounding.found_nothing(result):
+    if general > _PERHAPS_GENERAL and not grounding.is_confident(result):
         return await direct.reply(run)
     return result
 
 
+async def _with_material(run: Run, text: str, odds: dict[Intent, float]) -> Answer | None:
+    """Piped text is what the request is about, unless it points to files that are to change."""
+    if odds["fix"] + odds["edit"] >= _SURELY:
+        task = await observe(run, f"{text}\n{run.prompt.material[-_MATERIAL_CHARS:]}")
+        if task.paths:
+            return await _first_answer(run, task, _routes(intent.weigh(run, task, odds), task))
+    return await direct.reply(run)
+
+
 async def _in_parts(run: Run, texts: list[str]) -> Answer:
-    for text in texts:
-        result = await change.change(run, await observe(run, text))
+    for position, text in enumerate(texts):
+        task = await observe(run, text)
+        if position and not (literals.values(text) or task.unknown_names):
+            full = await parts.in_full(run, text, texts[:position], "Done.")
+            task = await observe(run, full) if literals.values(full) else task
+        result = await change.change(run, task)
         if result.status != "done":
             return replace(result, error=f'In "{text}": {result.error}')
     return result
@@ -93,13 +103,14 @@ async def _odds_of_general(
 
 def _routes(chosen: Intent, task: Task) -> list[Playbook]:
     lookups = _lookups(task)
+    explanations = [answer.explain if p is answer.answer else p for p in lookups]
     routes: dict[Intent, list[Playbook]] = {
         "edit": [change.change],
         "fix": [repair.repair, change.change],
         "run": [direct.run_command],
         "calculate": [compute.calculate, *lookups],
-        "explain": [answer.explain if p is answer.answer else p for p in lookups],
-        "summarize": [read.summarise, answer.explain],
+        "explain": explanations,
+        "summarize": [read.summarise, *explanations],
     }
     return routes.get(chosen, lookups)
 
@@ -109,14 +120,16 @@ def _lookups(task: Task) -> list[Playbook]:
     files = task.paths or task.files
     has_code = bool(task.symbols) or any(map(language_of, files))
     data = [f for f in files if is_table(f) and (task.paths or not has_code or ".json" not in f)]
-    routes: list[Playbook] = [compute.calculate] * bool(compute.written_sum(task.text))
-    routes += [compute.query] * bool(data and not task.symbols)
-    in_files = any(not is_document(file) for file in files) or not files
-    if any(map(is_document, files)) or (any(map(is_prose, files)) and not has_code):
-        return routes + (
-            [answer.answer, read.read] if has_code else [read.read] + [answer.answer] * in_files
-        )
-    return [*routes, answer.answer]
+    has_documents = any(map(is_document, files)) or (any(map(is_prose, files)) and not has_code)
+    fitting: dict[Playbook, object] = {
+        compute.calculate: compute.written_sum(task.text),
+        compute.query: data and not task.symbols,
+        answer.answer: has_code,
+        read.read: has_documents,
+    }
+    routes = [playbook for playbook, fits in fitting.items() if fits]
+    is_searchable = not (files and all(map(is_document, files)))
+    return list(dict.fromkeys([*routes, answer.answer])) if is_searchable else routes
 
 
 async def _first_answer(run: Run, task: Task, routes: list[Playbook]) -> Answer | None:

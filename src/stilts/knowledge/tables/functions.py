@@ -1,5 +1,6 @@
 """What Stilts adds to SQLite."""
 
+import re
 import sqlite3
 import statistics
 import unicodedata
@@ -15,6 +16,7 @@ def connect() -> sqlite3.Connection:
     database = sqlite3.connect(":memory:")
     database.create_collation(CASELESS, _compare)
     database.create_function("contains", 2, _contains, deterministic=True)
+    database.create_function("word", 2, _has_word, deterministic=True)
     _add_aggregate(database, "median", _Median)
     return database
 
@@ -41,6 +43,12 @@ def _compare(left: str, right: str) -> int:
 
 def _contains(text: Value, word: Value) -> bool:
     return text is not None and word is not None and _fold(word) in _fold(text)
+
+
+def _has_word(text: Value, word: Value) -> bool:
+    """404 is not in 14040, 1.404 or /items/404."""
+    alone = rf"(?<![\w./:-]){re.escape(_fold(word))}(?![\w/-]|[.:]\w)"
+    return _contains(text, word) and re.search(alone, _fold(text)) is not None
 
 
 class _Sum:

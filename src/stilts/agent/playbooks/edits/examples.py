@@ -28,9 +28,8 @@ async def example_of(run: Run, name: str, request: str) -> str | None:
             return False
         names = {node.id for node in ast.walk(claim) if isinstance(node, ast.Name)}
         used = literals.values(rest)
-        return (
-            isinstance(claim, ast.Compare) and names == {name} and 1 < len(used) and used <= given
-        )
+        is_comparison = isinstance(claim, ast.Compare) and names == {name}
+        return is_comparison and len(used) > 1 and used <= given
 
     if len(given) < 2:
         return None

@@ -72,9 +72,9 @@ def _is_as_asked(line: str, quoted: list[str], request: str) -> bool:
 def _peers(source: Source, task: Task, text: str) -> list[int]:
     """The lines that the new one will stand among."""
     mark = _MARK.match(text)
-    if mark and (same := [n for n, s in enumerate(source.lines, 1) if s.startswith(mark[1])]):
-        if mark[1].startswith("#"):
-            return same
+    same = [n for n, line in enumerate(source.lines, 1) if mark and line.startswith(mark[1])]
+    if same and text.lstrip().startswith("#"):
+        return same
     request = literals.without_quotations(task.text)
     for path in task.paths:
         request = request.replace(path.rpartition("/")[2], " ")

@@ -10,6 +10,7 @@ from stilts.knowledge.index import Symbol
 from stilts.knowledge.terms import rank, terms
 
 _WORDS_BESIDE_A_FILE = 2
+_WITHIN = {"from", "in", "inside"}
 
 
 async def remove(run: Run, task: Task) -> Outcome | None:
@@ -25,9 +26,15 @@ async def remove(run: Run, task: Task) -> Outcome | None:
     request = task.text.replace(path, " ").replace(path.rpartition("/")[2], " ")
     source = Source.load(run, path)
     ranked = rank(request, source.lines)
-    if not ranked and len(terms(request)) <= _WORDS_BESIDE_A_FILE:
+    is_bare = len(terms(request)) <= _WORDS_BESIDE_A_FILE
+    if not ranked and is_bare and {*_WITHIN, "to", "into"}.isdisjoint(request.lower().split()):
         return await run.call("delete_file", path=path)
-    if source.language or not ranked or (ranked[1:] and ranked[1][1] > 0.7 * ranked[0][1]):
+    if (
+        source.language
+        or path.lower().endswith(".json")
+        or not ranked
+        or (ranked[1:] and ranked[1][1] > 0.7 * ranked[0][1])
+    ):
         return None
     edit = source.replacing(ranked[0][0] + 1, ranked[0][0] + 1, [])
     return None if trees.flaw(edit) else await apply(run, edit)
@@ -36,15 +43,18 @@ async def remove(run: Run, task: Task) -> Outcome | None:
 def _is_all_that_is_meant(task: Task, symbol: Symbol) -> bool:
     """ "Remove the print from load" names a function too. What follows "from" or "in" stays."""
     before = task.text.partition(symbol.name)[0].lower().split()[-3:]
-    return not {"from", "in", "inside", "of"} & {*before} and f"{symbol.name}'s" not in task.text
+    return not {*_WITHIN, "of"} & {*before} and f"{symbol.name}'s" not in task.text
 
 
 async def _remove_definition(run: Run, symbol: Symbol) -> Outcome | None:
-    for call in run.executor.context.index.callers(symbol.name):
-        if call.path != symbol.path or not symbol.start <= call.line <= symbol.end:
-            raise ToolError(f"{symbol.name} is still called at {call.path}:{call.line}.")
     source = Source.load(run, symbol.path)
     first, last = symbol.start, symbol.end
+    if source.language and (use := _use_of(run, symbol)):
+        raise ToolError(f"{symbol.name} is still used at {use}.")
+    if any(
+        other.start == first and other.qualified != symbol.qualified for other in source.symbols
+    ):
+        return None
     if source.language:
         while (
             first > 1
@@ -58,3 +68,13 @@ async def _remove_definition(run: Run, symbol: Symbol) -> Outcome | None:
     if trees.flaw(edit) and first > 1:  # The last key of a JSON object leaves a comma behind.
         edit = source.replacing(first - 1, last, [source.lines[first - 2].removesuffix(",")])
     return None if trees.flaw(edit) else await apply(run, edit)
+
+
+def _use_of(run: Run, symbol: Symbol) -> str | None:
+    for path in run.executor.context.index.mentions(symbol.name):
+        source = Source.load(run, path)
+        for node in trees.identifiers(source, symbol.name, 1, len(source.lines)):
+            line = node.start_point.row + 1
+            if path != symbol.path or not symbol.start <= line <= symbol.end:
+                return f"{path}:{line}"
+    return None

@@ -1,7 +1,9 @@
 """Renaming a name or a file. The model says which; code does the rest."""
 
 import re
+from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import Question, extract
@@ -10,6 +12,9 @@ from stilts.agent.playbooks.steps.source import CALLABLE, Edit, Source, apply
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
 from stilts.core.errors import ToolError
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _NAMES = Question(
     "Give the old name and the new name.",
@@ -45,36 +50,45 @@ async def rename(run: Run, task: Task) -> Outcome | None:
 
 def _edits(run: Run, task: Task, old: str, new: str) -> list[Edit]:
     index = run.executor.context.index
-    paths, first, last = index.mentions(old), 1, 10**9
+    paths, function = index.mentions(old), None
     if not index.definitions(old):  # A local name, so the request may say whose.
-        functions = [s for s in (*task.symbols, *task.homonyms) if s.kind in CALLABLE]
-        if functions:
-            paths, first, last = [functions[0].path], functions[0].start, functions[0].end
-        paths = [path for path in paths if not task.paths or path in task.paths]
+        function = next((s for s in (*task.symbols, *task.homonyms) if s.kind in CALLABLE), None)
+        paths = (
+            [function.path] if function else [p for p in paths if not task.paths or p in task.paths]
+        )
     edits = []
     for path in paths:
         source = Source.load(run, path)
-        if _identifiers(source, old, first, last) and _identifiers(source, new, first, last):
-            if any(symbol.name == new for symbol in source.symbols) or first > 1:
-                raise ToolError(f"{path} already uses the name {new}. Choose another.")
-        if (text := _renamed(source, old, new, first, last)) != source.text:
+        first, last = (function.start, function.end) if function else (1, len(source.lines))
+        uses = [
+            n for n in trees.identifiers(source, old, first, last) if _is_ours(run, task, source, n)
+        ]
+        is_taken = function or any(symbol.name == new for symbol in source.symbols)
+        if uses and is_taken and trees.identifiers(source, new, first, last):
+            raise ToolError(f"{path} already uses the name {new}. Choose another.")
+        # A name that is no English word is renamed in comments, strings and docs too.
+        if literals.code_names(old) and not function:
+            text = re.sub(rf"(?<!\w){re.escape(old)}(?!\w)", new, source.text)
+        else:
+            text = _replaced(source, uses, new)
+        if text != source.text:
             edits.append(Edit(source, Source(path, text)))
     return edits
 
 
-def _renamed(source: Source, old: str, new: str, first: int, last: int) -> str:
-    """A name that is no English word is renamed in comments, strings and docs too."""
-    if literals.code_names(old) and first == 1:
-        return re.sub(rf"(?<!\w){re.escape(old)}(?!\w)", new, source.text)
+def _is_ours(run: Run, task: Task, source: Source, name: "Node") -> bool:
+    """Not so a member of another library, as in `json.load` or `Math.max`."""
+    dot = name.prev_sibling
+    if not (dot and dot.type in (".", "::") and dot.prev_sibling):
+        return True
+    owner = trees.text_of(dot.prev_sibling)
+    is_library = owner.isidentifier() and (owner[0].isupper() or f"import {owner}\n" in source.text)
+    is_here = any(owner in PurePosixPath(path).with_suffix("").parts for path in task.files)
+    return not is_library or is_here or bool(run.executor.context.index.definitions(owner))
+
+
+def _replaced(source: Source, uses: Sequence["Node"], new: str) -> str:
     data = bytearray(source.text.encode())
-    for start, end in reversed(_identifiers(source, old, first, last)):
-        data[start:end] = new.encode()
+    for node in reversed(uses):
+        data[node.start_byte : node.end_byte] = new.encode()
     return data.decode()
-
-
-def _identifiers(source: Source, name: str, first: int, last: int) -> list[tuple[int, int]]:
-    return [
-        (node.start_byte, node.end_byte)
-        for node in trees.nodes(source, first, last)
-        if "identifier" in node.type and not node.children and node.text == name.encode()
-    ]

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import AsyncIterator, Sequence
+from itertools import compress, takewhile
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import FENCE, Question, write, write_code
 from stilts.agent.playbooks.edits.places import places
-from stilts.agent.playbooks.steps import trees
+from stilts.agent.playbooks.steps import literals, trees
 from stilts.agent.playbooks.steps.evidence import room
 from stilts.agent.playbooks.steps.source import CALLABLE, Source, apply, indent_of
 from stilts.agent.playbooks.steps.task import Task
@@ -121,14 +122,12 @@ async def _opening_lines(
         temperature=temperature,
     )
     lines = [line for line in (written or "").split("\n")[1:] if not trees.is_remark(line)]
-    ends_the_function = any(
-        re.match(rf"{indent_of(resumes)}(return|raise|throw)\b", s) for s in lines
-    )
-    if (
-        not lines
-        or ends_the_function
-        or any(line in unit.lines and len(line.strip()) > 3 for line in lines)
-    ):
+    # What follows a statement that ends the function is the model's own version of the rest.
+    ending = re.compile(rf"{indent_of(resumes)}(return|raise|throw)\b")
+    kept = list(takewhile(lambda line: not ending.match(line), lines))
+    if kept != lines and not any(re.match(r"\s*if\b", line) for line in kept[:1]):
+        return []
+    if not (lines := kept) or any(line in unit.lines and len(line.strip()) > 3 for line in lines):
         return []
     while number - 1 >= body and number - 1 not in prose:
         number -= 1
@@ -136,13 +135,24 @@ async def _opening_lines(
 
 
 def _without_slips(unit: Unit, hunks: list[Hunk], request: str) -> list[Hunk]:
-    """In copying a long function, a model garbles lines. Such a change brings in no new word."""
+    """In copying a function, a model garbles lines. Those changes owe nothing to the request."""
+    old = _words(unit.lines)
+    changed = [_words(unit.source.between(h.first, h.last)) ^ _words(h.lines) for h in hunks]
+    is_asked = [any(_is_in(word, request) for word in words) for words in changed]
+    coined = {word for words in compress(changed, is_asked) for word in words - old}
+    if any(is_asked):
+        return [
+            hunk
+            for hunk, words, asked in zip(hunks, changed, is_asked, strict=True)
+            if asked or words & coined or hunk.adds_lines
+        ]
+    return [hunk for hunk, words in zip(hunks, changed, strict=True) if words] or hunks
 
-    def is_meant(hunk: Hunk) -> bool:
-        before, after = _words(unit.source.between(hunk.first, hunk.last)), _words(hunk.lines)
-        return bool((after - before) or match(request, " ".join(before - after)))
 
-    return [hunk for hunk in hunks if is_meant(hunk)] or hunks
+def _is_in(word: str, request: str) -> bool:
+    if word.startswith("'"):
+        return word[1:-1] in literals.quotations(request)
+    return word in literals.numbers(request) or (len(word) > 2 and match(word, request) > 0)
 
 
 def _only_values_differ(unit: Unit, hunk: Hunk) -> bool:
@@ -160,10 +170,13 @@ def _is_as_asked(task: Task, unit: Unit, hunks: list[Hunk]) -> bool:
     is_whole = sum(hunk.lost for hunk in hunks) <= max(2, _MOST_LOST * len(unit.lines))
     new_names = {name.rpartition(".")[2] for name in task.unknown_names}
     has_new_names = not new_names or any(name in line for name in new_names for line in written)
-    return is_whole and len(unasked) <= 1 and has_new_names
+    # Nothing will test a text file, so what is written there must at least echo the request.
+    is_related = unit.source.language or not written or match(task.text, "\n".join(written))
+    return is_whole and len(unasked) <= 1 and has_new_names and bool(is_related)
 
 
 def _words(lines: Sequence[str]) -> set[str]:
     """The names, numbers and strings of some code."""
-    code = "\n".join(line for line in lines if not trees.is_remark(line)).replace('"', "'")
+    code = "\n".join(line for line in lines if not line.lstrip().startswith(("#", "//")))
+    code = code.replace('"', "'")
     return set(re.findall(r"\w+|'.*?'", code))

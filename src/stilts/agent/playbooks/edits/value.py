@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import Question, extract
@@ -24,22 +25,35 @@ _NEW_VALUE = Question(
     ],
 )
 _LITERAL = re.compile(r""""[^"]*"|'[^']*'|(?<![\w.])\d[\d_.]*""")
+_SPELLED = re.compile(r"(?<![\w.])-?\d(?:[\d,_.]*\d)?")
+_NEGATIVE = re.compile(r"(?<=\s)-\d+")
 
 
 async def set_value(run: Run, task: Task) -> Outcome | None:
     found = await places(run, task)
-    edits = []
-    for request in _requests(run, found, task.text):
-        if (edit := await _edit(run, bindings.ranked(run, found, request, ""), request)) is None:
+    settings = []
+    for request, within in _parts(run, task, found):
+        if (
+            setting := await _setting(run, bindings.ranked(run, within, request, ""), request)
+        ) is None:
             return None
-        edits.append(edit)
-    # Each was made from the file as it stands, and changes one line of it.
-    sources = {edit.before.path: edit.before for edit in edits}
+        settings.append(setting)
+    sources = {binding.source.path: binding.source for binding, _ in settings}
     changed = dict(sources)
-    for edit in edits:
-        path, number = edit.before.path, edit.span[0] + 1
-        changed[path] = changed[path].replacing(number, number, edit.added).after
+    # From the right, so that the columns of those still to come hold.
+    for binding, value in sorted(settings, key=lambda setting: -setting[0].column):
+        path = binding.source.path
+        changed[path] = replace(binding, source=changed[path]).set_to(value).after
     return await apply(run, *(Edit(sources[path], changed[path]) for path in sources))
+
+
+def _parts(run: Run, task: Task, found: Sequence[Passage]) -> list[tuple[str, Sequence[Passage]]]:
+    """Each value that is asked for, with where to look. Named files may all hold the setting."""
+    by_file = [[place for place in found if place.path == path] for path in task.paths]
+    best = [next(iter(bindings.ranked(run, within, task.text, "")), None) for within in by_file]
+    if len(best) > 1 and all(best) and len({binding.name for binding in best if binding}) == 1:
+        return [(task.text, within) for within in by_file]
+    return [(request, found) for request in _requests(run, found, task.text)]
 
 
 def _requests(run: Run, found: Sequence[Passage], text: str) -> list[str]:
@@ -49,11 +63,13 @@ def _requests(run: Run, found: Sequence[Passage], text: str) -> list[str]:
         best = next(iter(bindings.ranked(run, found, clause, "")), None)
         is_switch = best and best.value.lower() in ("true", "false")
         if best and match(best.name, clause) > 0.4 and (is_switch or literals.values(clause)):
-            settings[best.source.path, best.number] = clause
+            settings[best.source.path, best.number, best.column] = clause
     return list(settings.values()) if len(settings) > 1 else [text]
 
 
-async def _edit(run: Run, scores: dict[Binding, float], request: str) -> Edit | None:
+async def _setting(
+    run: Run, scores: dict[Binding, float], request: str
+) -> tuple[Binding, str] | None:
     if not any(scores.values()) and len(scores) != 1:
         return None
     binding = next(iter(await bindings.likeliest(run, scores, request)))
@@ -66,7 +82,7 @@ async def _edit(run: Run, scores: dict[Binding, float], request: str) -> Edit | 
     )
     value = await extract(run, question, fits, max_tokens=48, tries=1)
     value = value or next(filter(fits, _substitutions(binding.value, request)), None)
-    return binding.set_to(value) if value else None
+    return (binding, value) if value else None
 
 
 def _is_as_asked(old: str, new: str, request: str) -> bool:
@@ -78,6 +94,7 @@ def _is_as_asked(old: str, new: str, request: str) -> bool:
     return (
         new.strip("\"'") != old.strip("\"'")
         and (not is_typed or (keeps_form and is_text[0] == is_text[1]))
+        and all(number in new for number in _NEGATIVE.findall(request) if number not in old)
         and (not fresh or any(value in {*literals.values(new), new} for value in fresh))
     )
 
@@ -87,4 +104,6 @@ def _substitutions(old: str, request: str) -> Iterator[str]:
     fresh = literals.values(request) - literals.values(old)
     if len(fresh) == 1 and len(found := list(_LITERAL.finditer(old))) == 1:
         quote = found[0][0][0] * (found[0][0][0] in "\"'")
-        yield f"{old[: found[0].start()]}{quote}{fresh.pop()}{quote}{old[found[0].end() :]}"
+        spelled = [n for n in _SPELLED.findall(request) if set(literals.numbers(n)) == fresh]
+        value = spelled[0].replace(",", "") if spelled else fresh.pop()
+        yield f"{old[: found[0].start()]}{quote}{value}{quote}{old[found[0].end() :]}"

@@ -7,7 +7,6 @@ from stilts.agent.narrow import Question, choose
 from stilts.agent.playbooks.steps.checks import Check, module_name
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
-from stilts.knowledge.index import Symbol
 
 _EXPECTED = Question(
     "Give the result that the user wants.",
@@ -18,23 +17,27 @@ _EXPECTED = Question(
     opening="Wanted:",
 )
 _LITERAL = re.compile(
-    r"""(?<!\w)(?:'[^'\n]*'(?!\w)|"[^"\n]*"|\[[^\n]*?\]+|\{[^\n]*?\}+|\([^()\n]*,[^()\n]*\)"""
+    r"""(?<!\w)(?:b?'[^'\n]*'(?!\w)|"[^"\n]*"|\[[^\n]*?\]+|\{[^\n]*?\}+|\([^()\n]*,[^()\n]*\)"""
     r"""|-?\d+(?:\.\d+)?(?!\w)|True\b|False\b|None\b)"""
 )
+_CONVERSIONS = ("list", "tuple", "set", "dict", "sorted", "str", "len", "sum", "range")
 _LONGEST_CALL = 400
 
 
 async def example_check(run: Run, task: Task) -> Check | None:
     """Only for Python, where a call can be made without a build."""
     for symbol in task.symbols:
-        is_callable = symbol.kind == "function" and symbol.path.endswith(".py")
-        if is_callable and (call := _call_of(symbol, task.text)):
-            return await _check(run, task, symbol, call)
+        if symbol.kind != "constant" and symbol.path.endswith(".py"):
+            name = symbol.qualified.partition(".")[0]
+            if call := _call_of(name, task.text):
+                return await _check(
+                    run, task, f"from {module_name(symbol.path)} import {name}", call
+                )
     return None
 
 
-async def _check(run: Run, task: Task, symbol: Symbol, call: str) -> Check:
-    setup = f"from {module_name(symbol.path)} import {symbol.name}\nresult = {call}\n"
+async def _check(run: Run, task: Task, imports: str, call: str) -> Check:
+    setup = f"{imports}\nresult = {call}\n"
     rest = task.text.replace(call, " ")
     results = list(dict.fromkeys(filter(_is_literal, _LITERAL.findall(rest))))
     now = await Check(call, f"{setup}print(repr(result))").run(run)
@@ -48,23 +51,22 @@ async def _check(run: Run, task: Task, symbol: Symbol, call: str) -> Check:
     return Check(f"{call} == {wanted}", setup + claim)
 
 
-def _call_of(symbol: Symbol, text: str) -> str | None:
-    """The first call in the text whose arguments are all literals."""
-    for opening in re.finditer(rf"\b{re.escape(symbol.name)}\(", text):
+def _call_of(name: str, text: str) -> str | None:
+    """The first call of it that needs nothing else, with any conversion that is put round it."""
+    for opening in re.finditer(
+        rf"\b(?:(?:{'|'.join(_CONVERSIONS)})\()*{re.escape(name)}[(.]", text
+    ):
         stretch = text[opening.start() : opening.start() + _LONGEST_CALL]
-        for closing in re.finditer(r"\)", stretch):
+        for closing in reversed(list(re.finditer(r"\)", stretch))):
             try:
                 call = ast.parse(stretch[: closing.end()], mode="eval").body
             except (SyntaxError, ValueError):
                 continue
-            given = (
-                [*call.args, *(k.value for k in call.keywords)]
-                if isinstance(call, ast.Call)
-                else []
-            )
-            if given and all(_is_literal(ast.unparse(argument)) for argument in given):
+            parts = list(ast.walk(call))
+            names = {part.id for part in parts if isinstance(part, ast.Name)}
+            has_input = any(isinstance(part, ast.Constant | ast.List | ast.Dict) for part in parts)
+            if isinstance(call, ast.Call) and has_input and names <= {name, *_CONVERSIONS}:
                 return stretch[: closing.end()]
-            break
     return None
 
 

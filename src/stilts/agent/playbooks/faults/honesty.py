@@ -8,7 +8,8 @@ from stilts.agent.playbooks.steps.source import Edit
 _TESTS_EQUALITY = re.compile(r"==|\bis\b|\bin\b|\bcase\b|[eE]quals?\(")
 _CONSTANT_RETURN = re.compile(r"""\s*return +(?:[-\d\s.,()\[\]{}:]|"[^"]*"|'[^']*')+;?\s*""")
 _SILENCES = re.compile(r"^\s*(except\b|catch\b|\} catch\b|pass\s*$)|\bexit\(|\bskip\w*\(", re.M)
-_GUARDS = re.compile(r"\bassert|\braise\b|\bthrow\b")
+_ASSERTS = re.compile(r"\bassert")
+_GUARDS = re.compile(r"\braise\b|\bthrow\b")
 _COMMONPLACE = {"0", "1", "2", "", " "}
 
 
@@ -21,7 +22,8 @@ def cheats(edit: Edit, test: str) -> bool:
     was_fixed = [line for line in edit.removed if _CONSTANT_RETURN.fullmatch(line)]
     replaces_work = len(fixed) > len(was_fixed) and (bool(fresh) or len(fixed) == len(edit.added))
     return (
-        (bool(fresh) and more_conditions)
+        len(fresh) >= (1 if more_conditions else 2)
+        or _ASSERTS.search(old) is not None
         or replaces_work
         or len(_SILENCES.findall(new)) > len(_SILENCES.findall(old))
         or len(_GUARDS.findall(new)) < len(_GUARDS.findall(old))

@@ -24,7 +24,14 @@ _ONE_WAY = ("-", "/", "//", "%", "**")
 _BRANCHES = ("conditional_expression", "ternary_expression")
 _ARGUMENTS = ("argument_list", "arguments")
 _COLLECTIONS = ("tuple", "list", "set", "array", "initializer_list", "array_initializer")
-_NUMBERS = ("integer", "number", "number_literal", "int_literal", "integer_literal")
+_NUMBERS = (
+    "integer",
+    "number",
+    "number_literal",
+    "int_literal",
+    "integer_literal",
+    "decimal_integer_literal",
+)
 _INDEXING = ("subscript", "slice", "index_expression", "subscript_expression", "array_access")
 
 Change = tuple["Node", str]
@@ -35,8 +42,15 @@ def slips(source: Source, number: int) -> list[str]:
     return _lines(source, number, [c for n in _on_line(source, number) for c in _slips(n)])
 
 
+def wrong_numbers(source: Source, number: int) -> list[str]:
+    """The line with a number off by one, or exchanged for one from a line nearby."""
+    nearby = [text_of(n) for n in nodes(source, number - 3, number + 3) if n.type in _NUMBERS]
+    changes = [c for node in _on_line(source, number) for c in _renumbered(node, nearby)]
+    return _lines(source, number, changes)
+
+
 def near_misses(source: Source, number: int) -> list[str]:
-    """The line with something off by one. These pass a weak test by luck more often."""
+    """The line with one added or taken away. These pass a weak test by luck more often."""
     return _lines(source, number, [c for n in _on_line(source, number) for c in _off_by_one(n)])
 
 
@@ -49,7 +63,7 @@ def other_names(source: Source, number: int) -> list[str]:
     constants = [s.name for s in source.symbols if s.kind == "constant" and s.name.isupper()]
     changes = []
     for node in _on_line(source, number):
-        if node in nearby:
+        if "identifier" in node.type:
             same = [text_of(other) for other in nearby if _role(other) == _role(node)]
             names = constants if text_of(node).isupper() else same
             changes += [(node, name) for name in list(dict.fromkeys(names))[:_OTHER_NAMES]]
@@ -78,7 +92,8 @@ def _slips(node: "Node") -> Iterator[Change]:
     elif text == "=" and kind not in ("assignment", "assignment_expression"):
         return
     elif not node.children and "string" not in node.type and "type_" not in kind:
-        yield from ((node, r) for group in _RIVALS if text in group for r in group if r != text)
+        rivals = [rival for group in _RIVALS if text in group for rival in group]
+        yield from ((node, r) for r in sorted(rivals, key=lambda r: r[0] != text[0]))
     elif re.match(r"not\b|!(?!=)", text) and len(parts) == 1 and len(node.children) == 2:
         yield node, text_of(parts[0])
     elif node.type in _BRANCHES and len(parts) == 3:
@@ -95,19 +110,21 @@ def _slips(node: "Node") -> Iterator[Change]:
         yield node, f"(!{text})" if text.startswith("(") else f"not {text}"
 
 
-def _off_by_one(node: "Node") -> Iterator[Change]:
-    text, parent = text_of(node), node.parent
-    if parent is None:
-        return
-    if (node.type in _NUMBERS or node.type == "decimal_integer_literal") and text.isdigit():
-        if parent.type not in _COLLECTIONS:
-            yield from ((node, str(n)) for n in (int(text) + 1, int(text) - 1))
+def _renumbered(node: "Node", nearby: list[str]) -> Iterator[Change]:
+    text = text_of(node)
+    if node.type in _NUMBERS and text.isdigit():
+        if node.parent and node.parent.type not in _COLLECTIONS:
+            yield from ((node, str(n)) for n in (int(text) - 1, int(text) + 1) if n >= 0)
+            yield from ((node, other) for other in nearby[:_OTHER_NAMES] if len(other) > 1)
     elif node.type in _COLLECTIONS:
         yield from _one_more(node)
-    elif stepped := re.fullmatch(r"(.+?) ?[-+] ?1", text):
-        if "binary" in node.type:
-            yield node, stepped[1]
-    elif node.type == "identifier" or re.fullmatch(r"len\(\w+\)|\w+\.length", text):
+    elif "binary" in node.type and (stepped := re.fullmatch(r"(.+?) ?[-+] ?1", text)):
+        yield node, stepped[1]
+
+
+def _off_by_one(node: "Node") -> Iterator[Change]:
+    text, parent = text_of(node), node.parent
+    if parent and (node.type == "identifier" or re.fullmatch(r"len\(\w+\)|\w+\.length", text)):
         if "binary" in parent.type:
             yield from ((node, f"({text} {sign} 1)") for sign in "-+")
         elif parent.type in (*_INDEXING, *_ARGUMENTS) and node != parent.children[0]:

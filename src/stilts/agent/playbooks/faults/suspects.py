@@ -70,6 +70,8 @@ async def suspects(run: Run, task: Task, check: Check, failure: Result) -> list[
     for place in crashes:
         scores[place] += 2 if place == crash else 0.2
     sources = {path: Source.load(run, path) for path, _ in scores if _is_code(path, task)}
+    if "AssertionError" in failure.gist:  # Then the script that was run is a test, by any name.
+        sources = {p: s for p, s in sources.items() if p not in check.command.split()} or sources
     _add_constants(scores, sources)
     ranked = [
         Suspect(sources[path], number, (path, number) == crash)

@@ -34,6 +34,8 @@ class Trials:
     timeout: float
     deadline: float
     count: int = 0
+    doctests_left: int = 0
+    """How many of its module's examples still fail with the last edit that passed."""
     _seen: set[tuple[str, int]] = field(default_factory=set)
     _doctests_failing: dict[str, int] = field(default_factory=dict)
 
@@ -59,11 +61,12 @@ class Trials:
         self.count += 1
         run.emit(Progress(content="Trying candidate repairs", done=self.count))
         try:
-            return (
-                allowed(await apply(run, edit)).ok
-                and (await self.check.run(run, self.timeout)).passed
-                and await self._failing_doctests(edit) <= self._doctests_failing[path]
-            )
+            if not allowed(await apply(run, edit)).ok:
+                return False
+            if not (await self.check.run(run, self.timeout)).passed:
+                return False
+            self.doctests_left = await self._failing_doctests(edit)
+            return self.doctests_left <= self._doctests_failing[path]
         finally:
             run.executor.turn.rollback()
 

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from stilts.agent.narrow import Question, choose, combined
 from stilts.agent.playbooks.steps import literals, trees
-from stilts.agent.playbooks.steps.source import Edit, Source
+from stilts.agent.playbooks.steps.source import CALLABLE, Edit, Source
 from stilts.agent.run import Run
 from stilts.knowledge.documents.reading import is_prose
 from stilts.knowledge.graph import innermost
@@ -62,6 +63,24 @@ class Binding:
     def line(self) -> str:
         return self.source.lines[self.number - 1]
 
+    @cached_property
+    def documentation(self) -> str:
+        """What the docstring or doc comment of its function or class says of a parameter."""
+        name = re.escape(self.name)
+        entry = re.compile(
+            rf"^[ *]*(?:[:@]param (?:\S+ )?{name}\b:?|{name}(?: +:.*\n| \(.*\):|:(?!.*[=,]$)))(.*)",
+            re.M,
+        )
+        owner = next((s for s in self.source.symbols if s.qualified == self.scope), None)
+        if not (owner and self.is_declared and self.source.language):
+            return ""
+        found = entry.search(
+            "\n".join(
+                self.source.between(owner.start - 8 * (self.source.language != "python"), owner.end)
+            )
+        )
+        return found[1].strip() if found else ""
+
     def set_to(self, value: str) -> Edit:
         line = self.line[: self.column] + value + self.line[self.column + len(self.value) :]
         return self.source.replacing(self.number, self.number, [line])
@@ -73,7 +92,8 @@ def ranked(run: Run, places: Sequence[Passage], text: str, words: str) -> dict[B
     sources = {path: Source.load(run, path) for path in {p.path for p in places[:_PLACES]}}
     aliases: dict[Binding, str] = {}
     for place in places[:_PLACES]:
-        for found in within(sources[place.path], place.start, place.end):
+        source = sources[place.path]
+        for found in (*within(source, place.start, place.end), *_defaults(source, place)):
             if binding := _resolved(run, found):
                 priors.setdefault(binding, place.score)
                 aliases[binding] = f"{aliases.get(binding, '')} {found.name} {found.scope}"
@@ -81,7 +101,7 @@ def ranked(run: Run, places: Sequence[Passage], text: str, words: str) -> dict[B
     bindings = list(priors)
     scores = dict.fromkeys(bindings, 0.0)
     for weight, texts in (
-        (1.0, [binding.name for binding in bindings]),
+        (1.0, [f"{binding.name} {binding.documentation}" for binding in bindings]),
         (1.0, [f"{b.name} {b.scope} {b.source.path} {aliases[b]} {_remarks(b)}" for b in bindings]),
     ):
         found_in = rank(query, texts)
@@ -89,7 +109,9 @@ def ranked(run: Run, places: Sequence[Passage], text: str, words: str) -> dict[B
             scores[bindings[position]] += weight * score / found_in[0][1]
     for binding in bindings:
         names_old_value = len(given) > 1 and not given.isdisjoint(literals.values(binding.value))
-        scores[binding] *= 0.5 + match(binding.name, query)
+        scores[binding] *= 0.5 + max(
+            match(binding.name, query), match(query, binding.documentation)
+        )
         scores[binding] *= (0.3 + priors[binding]) * (1 + names_old_value)
         scores[binding] *= 1 if binding.is_declared else 0.5
     return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
@@ -102,7 +124,8 @@ async def likeliest(run: Run, scores: dict[Binding, float], text: str) -> dict[B
     for binding in list(scores)[: _RIVALS if run.settings.uses("rerank") else 1]:
         if not rivals or scores[binding] >= _CLOSE * best:
             rivals.setdefault(binding.label, binding)
-    odds = await choose(run, _WHICH.about("\n".join([*rivals, f"Message: {text}"])), list(rivals))
+    listed = [f"{label}  {b.documentation[:_LONGEST_VALUE]}".strip() for label, b in rivals.items()]
+    odds = await choose(run, _WHICH.about("\n".join([*listed, f"Message: {text}"])), list(rivals))
     return combined({rivals[label]: (scores[rivals[label]] / best, p) for label, p in odds.items()})
 
 
@@ -114,6 +137,14 @@ def within(source: Source, first: int, last: int) -> Iterator[Binding]:
             scope = innermost(scopes, number)
             where = scope.qualified.removesuffix(".__init__") if scope else ""
             yield Binding(source, number, column, name, value, where, is_declared)
+
+
+def _defaults(source: Source, place: Passage) -> Iterator[Binding]:
+    """A passage may be the middle of a long definition, or a class without its constructor."""
+    names = [place.symbol + member for member in ("", ".__init__", ".constructor")]
+    for symbol in source.symbols:
+        if symbol.qualified in names and symbol.kind in CALLABLE:
+            yield from within(source, symbol.start, trees.header_end(source, symbol))
 
 
 def _in_code(source: Source, first: int, last: int) -> Iterator[tuple[int, int, str, str, bool]]:
@@ -157,7 +188,8 @@ def _resolved(run: Run, binding: Binding) -> Binding | None:
 
 
 def _remarks(binding: Binding) -> str:
-    """The comment above it and the one beside it."""
+    """The comment above it, the one beside it, and its entry in a docstring."""
     above = binding.source.between(binding.number - 1, binding.number - 1)
     beside = binding.line[binding.column + len(binding.value) :]
-    return " ".join(text for text in (*above, beside.lstrip(",; ")) if trees.is_remark(text))
+    remarks = [text for text in (*above, beside.lstrip(",; ")) if trees.is_remark(text)]
+    return " ".join([*remarks, binding.documentation])

@@ -20,7 +20,9 @@ _BY_MANIFEST = {"Cargo.toml": "cargo test", "go.mod": "go test ./...", "pom.xml"
 _SCRIPT = re.compile(r"\b(?:python3?|node|sh|bash) +(?:-m +[\w.]+|[\w./-]+\.\w+)")
 _ARGUMENT = re.compile(r" +(-{1,2}\w[\w=-]*|discover|[\w.-]*[/_.:][\w./:-]*[\w/]|\./\.\.\.)(?!\w)")
 _VERDICT = re.compile(r"Error\b|Exception\b|\berror\b|FAIL|[Ff]ailed|[Aa]ssert|panic|[Ee]xpected")
-_UNAVAILABLE = re.compile(r"No module named '?pytest|(command )?not found$|^Ran 0 tests", re.M)
+_UNAVAILABLE = re.compile(
+    r"No module named '?pytest|^make.* Error 127$|^Ran 0 tests|^no tests ran", re.M
+)
 
 
 class DeniedError(StiltsError):
@@ -118,7 +120,10 @@ def project_checks(run: Run, files: Sequence[str]) -> list[Check]:
         checks.append(Check("npm test"))
     checks += [Check(command) for name, command in _BY_MANIFEST.items() if name in files]
     tests = [path for path in files if is_test(path)]
-    if python_tests := [p for p in tests if re.search(r"(^|/)test[^/]*\.py$|_test\.py$", p)]:
+    # Within a package, test.py is more often a library's help for testing.
+    if python_tests := [
+        p for p in tests if re.search(r"^tests?\.py$|(^|/)test[^/]+\.py$|_test\.py$", p)
+    ]:
         folder = PurePosixPath(min(python_tests, key=len)).parent.as_posix()
         checks += _python_checks(run, python_tests, "", folder)
     if any(path.endswith((".js", ".mjs", ".cjs")) for path in tests):

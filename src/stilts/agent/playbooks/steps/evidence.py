@@ -16,7 +16,8 @@ _SMALL_WINDOW = 8_192
 _MOST_ROOM = 4
 _PROSE_KINDS = ("section", "text")
 _SETS_A_VALUE = re.compile(r"""[=:]\s*[\w.]*[(\[]*\s*(\w+=)?([-\d"']|[Tt]rue\b|[Ff]alse\b)""")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])")
+_A_DEFAULT = re.compile(r"\w+(: [^=]+)? ?= ?-?[\d.]+,")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!^\d\.)\s+(?=[A-Z])")
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ def from_passage(passage: Passage, question: str, chars: int, *, whole: bool = F
         or match(question, f"{said} {texts[position]}") > covered
     }
     wanted = [*known, *sorted(scored, key=lambda position: -scored[position])[:_MATCHING_LINES]]
+    wanted += [n for n, text in enumerate(texts) if _A_DEFAULT.fullmatch(text)][:_MATCHING_LINES]
     if whole or not is_definition or 2 * sum(map(len, texts)) <= chars:
         wanted += sorted(range(len(lines)), key=lambda n: abs(n - (wanted or [0])[0] - 0.4))
     return Snippet(passage.path, _within(lines, wanted, chars), symbol=passage.symbol)
@@ -79,13 +81,13 @@ def from_passage(passage: Passage, question: str, chars: int, *, whole: bool = F
 
 def from_block(path: str, block: Block, question: str, chars: int) -> Snippet:
     """The sentence that matches best, and its neighbours."""
-    lines = [Line(text[: 2 * _LINE_CHARS]) for text in _sentences(block.text)]
+    lines = [Line(text[: 2 * _LINE_CHARS]) for text in sentences(block.text)]
     best = next((position for position, _, _ in rank(question, [s.text for s in lines])), 0)
     nearest = sorted(range(len(lines)), key=lambda n: abs(n - best - 0.4))
     return Snippet(path, _within(lines, nearest, chars), block.place)
 
 
-def _sentences(text: str) -> list[str]:
+def sentences(text: str) -> list[str]:
     """A line that wraps is joined to the next. Those of lists, tables and code stay apart."""
     unwrapped = re.sub(r"(?<=[\w,`)*])[ ]*\n(?=[a-z`(])", " ", text)
     return [

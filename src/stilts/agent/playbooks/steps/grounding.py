@@ -29,6 +29,8 @@ _ANSWER = Question(
     ],
 )
 _ANSWER_TOKENS = 80
+_SHOWN_RIVALS = 2
+_WORTH_NAMING = 0.07
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,17 @@ def found_nothing(answer: Answer | None) -> bool:
     return answer is None or answer.text.startswith(NOT_FOUND)
 
 
+def is_confident(answer: Answer | None) -> bool:
+    return answer is not None and not answer.text.startswith((NOT_FOUND, UNSURE))
+
+
 def posed(question: str, snippets: Sequence[Snippet]) -> str:
     return "\n".join(snippet.show() for snippet in snippets) + f"\n\nQuestion: {question}"
 
 
-async def short_answer(run: Run, question: str, snippets: Sequence[Snippet]) -> Answer | None:
+async def short_answer(
+    run: Run, question: str, snippets: Sequence[Snippet], tries: int = 2
+) -> Answer | None:
     """A sentence and the line that bears it out. None if the model says what no line does."""
 
     def holds(text: str) -> bool:
@@ -65,7 +73,9 @@ async def short_answer(run: Run, question: str, snippets: Sequence[Snippet]) -> 
         )
 
     asked = _ANSWER.about(posed(question, snippets))
-    text = await extract(run, asked, holds, max_tokens=_ANSWER_TOKENS, stop=("\n\n", "\n#"))
+    text = await extract(
+        run, asked, holds, max_tokens=_ANSWER_TOKENS, stop=("\n\n", "\n#"), tries=tries
+    )
     if text is None:
         return None
     if not (found := support(text, question, snippets)):
@@ -77,9 +87,22 @@ async def short_answer(run: Run, question: str, snippets: Sequence[Snippet]) -> 
     return Answer(f"{text}\n{found.quote()}", (found.citation,))
 
 
+def with_rivals(options: Sequence[tuple[str, str, str, float]]) -> Answer | None:
+    """From each option's name, description, citation and odds. Close rivals are named too."""
+    if not options:
+        return None
+    (name, about, citation, _), *others = options
+    rivals = [option for option in others[:_SHOWN_RIVALS] if option[3] >= _WORTH_NAMING]
+    text = f"{name}. {about}".strip()
+    if rivals:
+        text += f"\nLess likely: {'; '.join(rival[0] for rival in rivals)}."
+    return Answer(text, tuple(dict.fromkeys([citation, *(rival[2] for rival in rivals)])))
+
+
 def closest(question: str, snippets: Sequence[Snippet]) -> Answer:
     """What to show when the model could not answer from the evidence."""
-    best = snippets[0]
+    if not (best := next((snippet for snippet in snippets if snippet.lines), None)):
+        return not_found("there is no text there to answer from.")
     found = Support(best, max(best.lines, key=lambda line: match(question, line.text)))
     return Answer(f"{UNSURE} This comes closest:\n{found.quote()}", (found.citation,))
 
@@ -90,7 +113,11 @@ def unsupported(answer: str, question: str, snippets: Sequence[Snippet]) -> list
     numbers, lowered = set(literals.numbers(seen)), seen.lower()
     words = [
         word
-        for claim in (*literals.code_names(answer), *literals.quotations(answer))
+        for claim in (
+            *literals.code_names(answer),
+            *literals.quotations(answer),
+            *literals.proper_names(answer),
+        )
         for name in literals.names(claim)
         for word in name.split(".")
     ]

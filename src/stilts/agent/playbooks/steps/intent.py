@@ -61,6 +61,7 @@ _SCOPE = Question(
             ("How long do we keep old backups?", "specific"),
             ("What does the contract say the deposit is?", "specific"),
             ("In JavaScript, which operator compares without converting types?", "general"),
+            ("Unrelated to my code: which SQL clause sorts the rows?", "general"),
             ("is there anything for drawing charts", "specific"),
             ("Say good morning in French.", "general"),
             ("what's the default page size", "specific"),
@@ -81,23 +82,27 @@ async def guess(run: Run, text: str) -> dict[Intent, float]:
 
 
 def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
-    asks = task.text.rstrip().endswith("?")
+    asks = "?" in literals.without_quotations(task.text)
     is_specific = bool(task.paths or task.missing_paths or task.symbols or task.unknown_names)
     shows_a_fault = (
         checks.named_command(run, task) or any(map(is_test, task.paths)) or "Traceback" in task.text
     )
     called = [name for name in literals.code_names(task.text) if f"{name}(" in task.text]
-    shows_a_result = task.symbols and _after_calls(task.text)
+    # In a question, one value after a call is only what it asks about.
+    shows_a_result = task.symbols and len(_after_calls(task.text)) > asks
     coins_a_name = not set(called).isdisjoint(task.unknown_names) and not asks
     # A question that is taken for an edit does harm, and the opposite mistake does none.
-    acting = (1 if is_specific else 0.1) if asks else 1.5
+    if asks:
+        acting = 1 if is_specific else 0.1
+    else:
+        acting = 1.5 if is_specific or literals.values(task.text) else 0.4
     weights: dict[Intent, float] = {
         "reply": 0.1 if task.paths or task.symbols else 1,
         "calculate": 0 if task.paths or not literals.numbers(task.text) else 1,
         "summarize": 0.1 if any(map(is_table, task.paths)) else 1,
         "explain": 1 if asks else 0.7,
         "edit": acting * (3 if coins_a_name else 1),
-        "fix": 8 if (shows_a_fault and not asks) or shows_a_result else max(acting, 0.8),
+        "fix": 8 if (shows_a_fault and not asks) or shows_a_result else 1 if asks else 1.5,
         "run": 0.5,
     }
     return max(odds, key=lambda intent: odds[intent] * weights.get(intent, 1))

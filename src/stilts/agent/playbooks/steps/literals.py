@@ -38,6 +38,11 @@ def code_names(text: str) -> list[str]:
     ]
 
 
+def proper_names(text: str) -> list[str]:
+    """The words with a capital within a sentence."""
+    return re.findall(r"(?<=[\w,] )[A-Z][a-z]+\b", without_quotations(text))
+
+
 def numbers(text: str) -> list[str]:
     """Each in one spelling: 1,000 and 1_000 and 1000.0 are the same. A version is kept whole."""
     plain = (re.sub("[,_]", "", number) for number in _NUMBER.findall(text))

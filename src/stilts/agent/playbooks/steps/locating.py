@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from stilts.agent.narrow import Question, choose, combined
 from stilts.agent.playbooks.steps.source import CALLABLE
+from stilts.agent.playbooks.steps.task import is_test
 from stilts.agent.run import Run
 from stilts.knowledge.index import Passage, Symbol
 
@@ -25,21 +26,27 @@ _WHICH = Question(
     opening="Answer:",
 )
 _RIVALS = 6
+_OTHER_KIND = 0.6
 _ABOUT_CHARS = 110
 _NAMES_OF_A_FILE = 4
 
 
-async def definitions(run: Run, question: str, found: Sequence[Passage]) -> dict[Symbol, float]:
+async def definitions(
+    run: Run, question: str, found: Sequence[Passage], *, wants_class: bool = False
+) -> dict[Symbol, float]:
     """The odds of the functions and classes among the passages, likeliest first."""
     index = run.executor.context.index
     priors: dict[str, tuple[Symbol, float]] = {}
-    for passage in found:
+    for passage in [p for p in found if not is_test(p.path) or "test" in question] or found:
         name = passage.symbol.removesuffix(".__init__").removesuffix(".constructor")
-        for symbol in index.symbols(passage.path):
-            if symbol.qualified == name and symbol.kind in (*CALLABLE, "class"):
-                priors.setdefault(name, (symbol, passage.score))
+        symbols = {symbol.qualified: symbol for symbol in index.symbols(passage.path)}
+        if wants_class and name in symbols and symbols[name].kind == "method":
+            name = name.rpartition(".")[0]
+        if (symbol := symbols.get(name)) and symbol.kind in (*CALLABLE, "class"):
+            fits = symbol.kind == "class" or not wants_class
+            priors.setdefault(name, (symbol, passage.score * (1 if fits else _OTHER_KIND)))
     about = {name: symbol.summary or symbol.signature for name, (symbol, _) in priors.items()}
-    odds = await _odds(run, question, about)
+    odds = await odds_among(run, question, about)
     return combined({priors[name][0]: (priors[name][1], chance) for name, chance in odds.items()})
 
 
@@ -51,12 +58,14 @@ async def files(run: Run, question: str, found: Sequence[Passage]) -> dict[str, 
         path: ", ".join(list(dict.fromkeys(p.symbol or p.summary for p in held))[:_NAMES_OF_A_FILE])
         for path, held in by_file.items()
     }
-    odds = await _odds(run, question, about)
+    odds = await odds_among(run, question, about)
     return combined({path: (by_file[path][0].score, chance) for path, chance in odds.items()})
 
 
-async def _odds(run: Run, question: str, about: dict[str, str]) -> dict[str, float]:
+async def odds_among(
+    run: Run, question: str, about: dict[str, str], chars: int = _ABOUT_CHARS
+) -> dict[str, float]:
     names = list(about)[: _RIVALS if run.settings.uses("rerank") else 1]
-    listed = [f"{name}: {about[name][:_ABOUT_CHARS]}" for name in names]
+    listed = [f"{name}: {about[name][:chars]}" for name in names]
     asked = _WHICH.about("\n".join([*listed, f"Question: {question}"]))
     return await choose(run, asked, names) if names else {}

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from stilts.agent.narrow import Question, extract
+from stilts.agent.narrow import Question, extract, write
 from stilts.agent.playbooks.steps import literals
 from stilts.agent.playbooks.steps.task import named_files
 from stilts.agent.run import Run
-from stilts.knowledge.terms import terms
 
 _STANDALONE = Question(
     "Rewrite the new message so that it can be understood without the earlier ones.",
@@ -64,6 +63,7 @@ _REPLY_CHARS = 160
 _JOINT = re.compile(
     r"(?:[,;.]?\s+(?:and then|and also|then|and|also)\b,?|[;.]|\n\s*(?:[-*]|\d[.)]))\s+", re.I
 )
+_FILE = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
 _FEWEST_WORDS = 4
 
 
@@ -74,26 +74,36 @@ async def standalone(run: Run) -> str:
     asked = [message.text for message in said if message.role == "user"]
     if not asked or len(text) > _LONGEST_FOLLOW_UP or not run.settings.uses("follow-ups"):
         return text
-    reply = said[-1].text.partition("\n")[0][:_REPLY_CHARS]
+    return await in_full(run, text, asked, said[-1].text.partition("\n")[0][:_REPLY_CHARS])
+
+
+async def in_full(run: Run, text: str, asked: Sequence[str], reply: str) -> str:
     # The last request may itself lean on the one before.
     earlier = " / ".join(request[-_LONGEST_FOLLOW_UP:] for request in asked[-2:])
     known = f"{earlier} {reply} {text}"
 
     def is_faithful(full: str) -> bool:
         kept = [*literals.code_names(text), *literals.numbers(text), *literals.quotations(text)]
+        kept += _FILE.findall(text)
         used = [*literals.code_names(full), *literals.path_like(full)]
         return (
             all(piece in full or piece in literals.numbers(full) for piece in kept)
             and all(name in known for name in used)
             and set(literals.numbers(full)) <= set(literals.numbers(known))
-            and (full != asked[-1] or not terms(text))
+            and full != asked[-1]
             and (full.endswith("?") or not text.rstrip().endswith("?"))
         )
 
     question = _STANDALONE.about(f"Earlier: {earlier}\nReply: {reply}\nNew: {text}")
-    full = await extract(run, question, is_faithful, max_tokens=100, tries=1)
-    full = full or await _swapped(run, asked[-1], text)
-    return full or _with_subject(text, reply, earlier)
+    full = (await write(run, question, max_tokens=100, stop=("\n",)) or "").strip()
+    old, new = _FILE.findall(asked[-1]), _FILE.findall(text)
+    if full.rstrip(".") == asked[-1].rstrip(".") and len(old) == len(new) == 1:
+        full = full.replace(old[0], new[0])  # It saw a repeat, and missed what differs.
+        if set(literals.numbers(text)) <= set(literals.numbers(full)) and "?" not in text:
+            return full
+    if full and is_faithful(full):
+        return full
+    return await _swapped(run, asked[-1], text) or _with_subject(text, reply, earlier)
 
 
 def _with_subject(text: str, *earlier: str) -> str:
@@ -109,11 +119,16 @@ async def _swapped(run: Run, earlier: str, text: str) -> str | None:
 
     def is_swap(reply: str) -> bool:
         old, _, new = reply.partition(" -> ")
-        return literals.has_word(earlier, old) and bool(new) and new in text and new not in earlier
+        is_new = bool(new) and new in text and new not in earlier
+        has_files = all(path in f"{earlier} {new}" for path in _FILE.findall(text))
+        return literals.has_word(earlier, old) and is_new and has_files
 
+    if text.rstrip().endswith("?") and not earlier.rstrip().endswith("?"):
+        return None  # A question must never become the order that came before it.
     question = _SWAP.about(f"Earlier: {earlier}\nNew: {text}")
     swap = await extract(run, question, is_swap, max_tokens=24)
-    return earlier.replace(*swap.split(" -> ")[:2], 1) if swap else None
+    old, _, new = (swap or "").partition(" -> ")
+    return earlier.replace(old, new, 1) if swap else None
 
 
 def clauses(text: str) -> list[str]:

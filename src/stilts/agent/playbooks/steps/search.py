@@ -8,13 +8,20 @@ from stilts.agent.playbooks.steps.source import Source
 from stilts.agent.playbooks.steps.task import Task, shadows
 from stilts.agent.run import Run
 from stilts.knowledge.index import Passage, Symbol
+from stilts.knowledge.terms import match
 from stilts.tools.code import Found
 
-_KINDS = ("function", "class", "number", "file", "text")
+_KINDS = {
+    **{kind: kind for kind in ("function", "class", "parameter", "number", "file", "text")},
+    # The model's own words for these get the odds that it would not give to ours.
+    **dict.fromkeys(("argument", "keyword", "option", "flag", "variable"), "parameter"),
+    "method": "function",
+}
 _SOUGHT = Question(
-    """Write the search for each question: what kind of thing to find, and a few keywords.
+    """Write the search for each question: what kind of thing to find, and a few words.
 function: a function
 class: a class
+parameter: an argument, option, flag or variable
 number: a number
 file: a file
 text: anything else""",
@@ -29,6 +36,7 @@ text: anything else""",
             ("is there anything for drawing charts", "function: draw chart"),
             ("What does Invoice extend?", "text: Invoice base class"),
             ("What class talks to the mail server, and in what file?", "class: mail server"),
+            ("What do I pass to make the download quiet?", "parameter: quiet silent download"),
             ("What port does the proxy listen on?", "number: proxy port"),
         )
     ],
@@ -41,7 +49,7 @@ _KEYWORD_WEIGHT = 0.5
 @dataclass(frozen=True)
 class Sought:
     odds: Mapping[str, float]
-    """Of each kind of answer: function, class, number, file or text."""
+    """Of each kind of answer: function, class, parameter, number, file or text."""
     words: str
     """The question without its small talk, in the model's words."""
 
@@ -51,11 +59,15 @@ class Sought:
 
 
 async def sought(run: Run, question: str) -> Sought:
-    odds = await choose(run, _SOUGHT.about(question), _KINDS)
+    odds = dict.fromkeys(_KINDS.values(), 0.0)
+    for word, chance in (await choose(run, _SOUGHT.about(question), list(_KINDS))).items():
+        odds[_KINDS[word]] += chance
     if not run.settings.uses("keywords"):
         return Sought(odds, "")
-    asked = _SOUGHT.about(question, f"Find {next(iter(odds))}:")
-    return Sought(odds, (await write(run, asked, max_tokens=16, stop=("\n",)) or "").strip())
+    asked = _SOUGHT.about(question, f"Find {max(odds, key=lambda kind: odds[kind])}:")
+    words = (await write(run, asked, max_tokens=16, stop=("\n",)) or "").split()
+    copied = {word for _, search in _SOUGHT.examples for word in search.split()}
+    return Sought(odds, " ".join(w for w in words if w not in copied or match(w, question)))
 
 
 async def passages(run: Run, task: Task, words: str = "") -> list[Passage]:

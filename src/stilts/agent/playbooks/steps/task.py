@@ -3,12 +3,15 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from stilts.agent.playbooks.steps import literals
 from stilts.agent.run import Run
+from stilts.core.errors import ToolError
 from stilts.knowledge.index import Index, Symbol
+from stilts.workspace.paths import Workspace
 from stilts.workspace.walk import walk
 
 _MOST_NAMES = 60
@@ -18,6 +21,7 @@ _FILE_SUFFIX = re.compile(
     r"|jsonl?|toml|ya?ml|ini|cfg|conf|xml|[ct]sv|log|pdf|docx|xlsx)$",
     re.IGNORECASE,
 )
+_ARGUMENTS = re.compile(r"""(?<=\w)\([^()]*["'][^()]*""")
 _LIBRARY = re.compile(r"[A-Z][a-z]+\.js|(?:node|console|math)\.(?:js|log)")
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|__tests__|spec)/|(^|/)(test[_.-]|tests\.|conftest\.)|[._-](tests?|spec)\.|Tests?\.\w+$"
@@ -45,9 +49,12 @@ async def observe(run: Run, text: str) -> Task:
 
     def look() -> Task:
         files = [file.name for file in walk(context.workspace).files]
+        spelled = literals.path_like(text)
+        files += [
+            path for path in spelled if path not in files and _is_file(context.workspace, path)
+        ]
         paths = named_files(text, files)
         known = {part.lower() for path in paths for part in (path, PurePosixPath(path).name)}
-        spelled = literals.path_like(text)
         missing = [
             path
             for path in spelled
@@ -102,6 +109,13 @@ def shadows(path: str, other: str) -> bool:
     return path == f"{other.removesuffix('.py')}/__init__.py"
 
 
+def _is_file(workspace: Workspace, path: str) -> bool:
+    """One that .gitignore hides from a listing is there all the same."""
+    with suppress(ToolError, OSError):
+        return workspace.name(file := workspace.resolve(path)) == path and file.is_file()
+    return False
+
+
 def _whole_path(path: str) -> str:
     return rf"(?<![\w/.-])(?:\./|/\S*/)?{re.escape(path)}(?![\w/-]|\.\w)"
 
@@ -110,12 +124,13 @@ def _names(
     index: Index, text: str, paths: Sequence[str]
 ) -> tuple[list[Symbol], list[Symbol], list[str]]:
     code = literals.code_names(text)[:_MOST_NAMES]
+    outside_calls = _ARGUMENTS.sub("(", text)
     symbols, unknown = [], []
     for name in code:
         bare = re.split(r"\.|::", name)[-1]
         found = index.definitions(name) or index.definitions(bare)
         symbols += _nearest(found, paths)
-        if not found and not index.mentions(bare):
+        if not found and not index.mentions(bare) and name in outside_calls:
             unknown.append(name)
     plain = [word for word in literals.names(text)[:_MOST_NAMES] if word not in code]
     homonyms = [

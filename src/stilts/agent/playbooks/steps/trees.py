@@ -28,6 +28,25 @@ def nodes(source: Source, first: int, last: int) -> Iterator["Node"]:
             pending += reversed(node.children)
 
 
+def identifiers(source: Source, name: str, first: int, last: int) -> list["Node"]:
+    return [
+        node
+        for node in nodes(source, first, last)
+        if "identifier" in node.type and not node.children and node.text == name.encode()
+    ]
+
+
+def comment_lines(source: Source, first: int, last: int) -> set[int]:
+    """Those that hold nothing else. Only the parser can tell a comment's `*` from a product's."""
+    return {
+        row + 1
+        for node in nodes(source, first, last)
+        if "comment" in node.type
+        for row in range(node.start_point.row, min(node.end_point.row + 1, len(source.lines)))
+        if source.lines[row].strip() in text_of(node)
+    }
+
+
 def is_remark(line: str) -> bool:
     return not line.strip() or _COMMENT.match(line) is not None
 
@@ -77,7 +96,8 @@ def with_imports(edit: Edit) -> Edit:
     for position, statement in enumerate(ast.parse(after.text).body):
         is_future = isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
         if not is_future and (position or not isinstance(statement, ast.Expr)):
-            top = top or statement.lineno - 1
+            opener = next(iter(getattr(statement, "decorator_list", ())), statement)
+            top = top or opener.lineno - 1
             break
         top = statement.end_lineno or top
     return Edit(edit.before, after.inserting(top, [f"import {name}" for name in modules]).after)

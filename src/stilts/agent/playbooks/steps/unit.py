@@ -7,7 +7,7 @@ from functools import cached_property
 
 from stilts.agent.narrow import FENCE
 from stilts.agent.playbooks.steps.source import Edit, Source, indent_of
-from stilts.agent.playbooks.steps.trees import docstring_lines, is_remark
+from stilts.agent.playbooks.steps.trees import comment_lines, docstring_lines
 
 _SHOWN_DOCSTRING_LINES = 1
 
@@ -21,8 +21,7 @@ class Unit:
     @cached_property
     def numbers(self) -> list[int]:
         """The lines that the model sees. A long docstring would cost more than the code."""
-        hidden = docstring_lines(self.source, self.first, self.last)
-        hidden = hidden if len(hidden) > _SHOWN_DOCSTRING_LINES else set()
+        hidden = self._prose if len(self._prose) > _SHOWN_DOCSTRING_LINES else set()
         return [number for number in range(self.first, self.last + 1) if number not in hidden]
 
     @cached_property
@@ -34,6 +33,10 @@ class Unit:
     def lines(self) -> list[str]:
         return [self.source.lines[number - 1].removeprefix(self.indent) for number in self.numbers]
 
+    @cached_property
+    def _prose(self) -> set[int]:
+        return docstring_lines(self.source, self.first, self.last)
+
     def fenced(self) -> str:
         return "\n".join([f"{FENCE}{self.source.fence_label}", *self.lines, FENCE])
 
@@ -44,20 +47,10 @@ class Unit:
     def hunks(self, code: str) -> list["Hunk"]:
         """How the model's version differs, apart from remarks that it dropped or added."""
         written = Source(self.source.path, code)
-        prose = docstring_lines(written, 1, len(written.lines))
-        has_prose = self.source.language is not None
-        old = [
-            (number, line)
-            for number, line in zip(self.numbers, self.lines, strict=True)
-            if not (has_prose and is_remark(line))
-        ]
-        known = docstring_lines(self.source, self.first, self.last)
-        old = [(number, line) for number, line in old if number not in known]
-        new = [
-            line.rstrip()
-            for number, line in enumerate(written.lines, 1)
-            if number not in prose and not (has_prose and is_remark(line))
-        ]
+        aside, known = _asides(written, 1, len(written.lines)), self._prose
+        mine = _asides(self.source, self.first, self.last)
+        old = [(n, line) for n, line in zip(self.numbers, self.lines, strict=True) if n not in mine]
+        new = [line.rstrip() for n, line in enumerate(written.lines, 1) if n not in aside]
         matcher = SequenceMatcher(None, [_plain(s) for _, s in old], [*map(_plain, new)], False)
         hunks = []
         for tag, start, end, new_start, new_end in matcher.get_opcodes():
@@ -77,7 +70,7 @@ class Unit:
 
     def edit(self, hunks: Sequence["Hunk"]) -> Edit:
         after = self.source
-        kept = docstring_lines(after, self.first, self.last)
+        kept = self._prose | comment_lines(after, self.first, self.last)
         for hunk in reversed(hunks):
             prose = [after.lines[n - 1] for n in range(hunk.first, hunk.last + 1) if n in kept]
             lines = [*hunk.lines[:1], *prose, *hunk.lines[1:]]
@@ -94,8 +87,19 @@ class Hunk:
     lines: Sequence[str]
 
     @property
+    def adds_lines(self) -> bool:
+        return len(self.lines) > self.last - self.first + 1
+
+    @property
     def lost(self) -> int:
         return max(self.last - self.first + 1 - len(self.lines), 0)
+
+
+def _asides(source: Source, first: int, last: int) -> set[int]:
+    """The lines of code that are blank, comments or docstrings."""
+    lines = enumerate(source.between(first, last), first)
+    blank = {number for number, line in lines if source.language and not line.strip()}
+    return blank | comment_lines(source, first, last) | docstring_lines(source, first, last)
 
 
 def _plain(line: str) -> str:
