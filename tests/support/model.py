@@ -48,16 +48,18 @@ class ScriptedModel:
     """Gives its replies in order, and after them `otherwise` each time.
 
     A reply is a text, a `Reply`, a `Hang`, an exception to raise, a list of these and of deltas,
-    or a function from the request to any of them. Other keywords are `Capabilities`.
+    or a function from the request to any of them. `counter` gives a request's tokens.
+    Other keywords are `Capabilities`.
     """
 
     name = "scripted"
 
-    def __init__(self, *replies, otherwise=None, **capabilities):
+    def __init__(self, *replies, otherwise=None, counter=None, **capabilities):
         usual = {"context_window": 16_384, "native_calls": True, "slots": 2}
         self.capabilities = Capabilities(**usual | capabilities)
         self.replies = deque(replies)
         self.otherwise = otherwise
+        self.counter = counter
         self.requests = []
         self.hanging = asyncio.Event()
         self.abandoned = 0
@@ -91,6 +93,9 @@ class ScriptedModel:
                 await asyncio.Future()
             yield item
         self.abandoned -= 1
+
+    async def count(self, request):
+        return self.counter(request) if self.counter else None
 
     async def aclose(self):
         pass

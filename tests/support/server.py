@@ -153,7 +153,8 @@ class MockServer:
     def answer(self, request):
         self.requests.append(request)
         if request.path != self.chat_path:
-            return self.pages.get(request.path, refuse(404, "File Not Found"))
+            page = self.pages.get(request.path, refuse(404, "File Not Found"))
+            return page(request) if callable(page) else page
         reply = self._replies.popleft() if self._replies else self.default
         reply = reply(request.body) if callable(reply) else reply
         return say(reply) if isinstance(reply, str) else reply

@@ -36,6 +36,9 @@ class _Script:
             self.steps += 1
             yield Reply(self.replies[min(self.steps, len(self.replies)) - 1])
 
+    async def count(self, request: Request) -> None:
+        """It has no tokenizer."""
+
     async def aclose(self) -> None:
         """It holds nothing."""
 

@@ -27,3 +27,9 @@ class ServerLostError(ModelError):
 
 class ContextOverflowError(ModelError):
     """The prompt does not fit the window that the server has loaded."""
+
+    def __init__(self, message: str, window: int | None = None, tokens: int | None = None) -> None:
+        """`window` and the prompt's `tokens` are the server's own figures, where it gave them."""
+        super().__init__(message)
+        self.window = window
+        self.tokens = tokens

@@ -144,6 +144,9 @@ class Model(Protocol):
     def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         """Deltas, then exactly one `Reply`. Closing the generator stops the server."""
 
+    async def count(self, request: Request) -> int | None:
+        """The prompt's tokens by the server's template and tokenizer, or None if it cannot say."""
+
     async def aclose(self) -> None: ...
 
 

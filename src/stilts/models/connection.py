@@ -31,6 +31,18 @@ _OVERFLOW = re.compile(
     r"|(exceed|maximum|greater than).{0,60}context|context.{0,40}exceeded",
     re.IGNORECASE,
 )
+# Each holds llama.cpp's field, then the wordings of llama.cpp, OpenAI, vLLM, LM Studio and others.
+_WINDOW = (
+    r'"n_ctx": ?(\d+)',
+    r"context (?:size|length|window)(?: is| of)?(?: only)? \(?(\d+)",
+    r"tokens > (\d+)",
+    r"(?:model length|limit) of (\d+)",
+)
+_PROMPT_TOKENS = (
+    r'"n_prompt_tokens": ?(\d+)',
+    r"(\d+) (?:in the messages|in your prompt|input tokens)",
+    r"(?:request \(|input \(|resulted in |requested |keep the first |too long: )(\d+) tokens",
+)
 
 
 class UnreachableError(ModelError):
@@ -186,12 +198,21 @@ def _failure(url: str, data: bytes) -> ModelError:
 
 
 def _overflow(data: bytes) -> ContextOverflowError | None:
-    if not _OVERFLOW.search(data.decode(errors="replace")):
+    text = data.decode(errors="replace")
+    if not _OVERFLOW.search(text):
         return None
     return ContextOverflowError(
         f"The conversation does not fit the model's window ({_reason(data)}). "
-        "Start a new session or load the model with a larger window."
+        "Start a new session or load the model with a larger window.",
+        window=_figure(text, _WINDOW),
+        tokens=_figure(text, _PROMPT_TOKENS),
     )
+
+
+def _figure(text: str, patterns: tuple[str, ...]) -> int | None:
+    ungrouped = re.sub(r"(?<=\d),(?=\d{3})", "", text[:2000])
+    found = (re.search(pattern, ungrouped, re.IGNORECASE) for pattern in patterns)
+    return next((int(match[1]) for match in found if match and int(match[1])), None)
 
 
 def _reason(data: bytes) -> str:

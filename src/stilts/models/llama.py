@@ -8,7 +8,7 @@ from typing import Self
 from urllib.parse import urlencode
 
 from stilts.core.errors import ModelError
-from stilts.core.messages import Message
+from stilts.core.messages import Image, Message
 from stilts.core.model import ENOUGH_THINKING, Capabilities, Delta, Lease, Reply, Request, Think
 from stilts.models.chat import Completion, chat_body, declare
 from stilts.models.connection import Connection, Json, RefusedError, Route
@@ -104,13 +104,7 @@ class LlamaModel:
         return cls(name, served_name, connection, sampling, template, capabilities)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        body, echo = self._body(request), ""
-        if request.prefill:
-            start = await self._reply_start()
-            echo = start["content"] + request.prefill
-            body["messages"].append(start | {"content": echo})
-            # Only some versions repeat a prefill unasked, and a repeat cannot be told by looking.
-            body["echo"] = True
+        body, echo = await self._prefilled_body(request)
         reader = Reader(request, opens_thinking=self._opens_thinking, thinks=self._template.thinks)
         chunks = self._connection.stream(_route("/v1/chat/completions"), body)
         async with aclosing(Completion(reader, echo=echo).read(chunks)) as items:
@@ -118,8 +112,37 @@ class LlamaModel:
                 self._opens_thinking = reader.opens_thinking
                 yield item
 
+    async def count(self, request: Request) -> int | None:
+        if any(isinstance(part, Image) for message in request.messages for part in message.parts):
+            return None  # The tokenizer sees only an image's marker.
+        try:
+            return len(await self.tokenize(await self.render(request))) or None
+        except RefusedError:
+            return None
+
+    async def render(self, request: Request) -> str:
+        """The prompt as the template writes it."""
+        body, _ = await self._prefilled_body(request)
+        return await self._apply_template(body)
+
+    async def tokenize(self, prompt: str) -> list[int]:
+        body = {"model": self._served_name, "content": prompt, "add_special": True}
+        answer = await self._connection.fetch(_route("/tokenize"), body) if prompt else {}
+        return answer.get("tokens") or []
+
     async def aclose(self) -> None:
         """Nothing is held between requests."""
+
+    async def _prefilled_body(self, request: Request) -> tuple[Json, str]:
+        """The body, and the text that the server will repeat before the reply proper."""
+        body, echo = self._body(request), ""
+        if request.prefill:
+            start = await self._reply_start()
+            echo = start["content"] + request.prefill
+            body["messages"].append(start | {"content": echo})
+            # Only some versions repeat a prefill unasked, and a repeat cannot be told by looking.
+            body["echo"] = True
+        return body, echo
 
     def _body(self, request: Request) -> Json:
         body = chat_body(
@@ -183,7 +206,11 @@ class LlamaModel:
     async def _render(self, *reply: Json) -> str:
         body = self._body(Request([Message.user("Q")], think="off"))
         body["messages"] += reply
-        return str((await self._connection.fetch(_route("/apply-template"), body)).get("prompt"))
+        return await self._apply_template(body)
+
+    async def _apply_template(self, body: Json) -> str:
+        answer = await self._connection.fetch(_route("/apply-template"), body)
+        return str(answer.get("prompt") or "")
 
 
 def _route(path: str) -> Route:

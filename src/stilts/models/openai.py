@@ -105,6 +105,9 @@ class OpenAIModel:
                     self._quirks = replace(self._quirks, reasoning_field=completion.reasoning_field)
                 yield item
 
+    async def count(self, request: Request) -> None:
+        """Chat completions offer no tokenizer."""
+
     async def aclose(self) -> None:
         """Nothing is held between requests."""
 
