@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from stilts.knowledge.index import Index
+from stilts.knowledge.memory.store import Memories
 from stilts.safety.sandbox import Sandbox
 from stilts.safety.settings import CommandSettings
 from stilts.tools.context import ToolContext
@@ -14,8 +15,10 @@ def tool_context(root, settings=None, *, commands=None, emit=None, **fields):
     """A context for the folder `root`, with workspace `settings` and `commands` settings."""
     workspace = Workspace(root, settings)
     sandbox = Sandbox(workspace.root, commands or CommandSettings())
-    index = Index(workspace, Path(os.environ["STILTS_HOME"]) / "index")
-    return ToolContext(workspace, sandbox, index, emit or (lambda event: None), **fields)
+    home = Path(os.environ["STILTS_HOME"])
+    index = Index(workspace, home / "index")
+    memory = Memories(home, workspace.root)
+    return ToolContext(workspace, sandbox, index, emit or (lambda event: None), memory, **fields)
 
 
 async def call(tool, context, /, **arguments):

@@ -7,6 +7,7 @@ from pydantic import Field
 from stilts.agent.settings import AgentSettings, Guidance
 from stilts.core.model import Think
 from stilts.core.settings import NEEDS_TRUST, Settings
+from stilts.knowledge.memory.settings import MemorySettings
 from stilts.knowledge.settings import IndexSettings
 from stilts.models.settings import Sampling
 from stilts.runtime.settings import RuntimeSettings
@@ -39,4 +40,5 @@ class Config(Settings):
     commands: CommandSettings = Field(default_factory=CommandSettings)
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
     index: IndexSettings = Field(default_factory=IndexSettings)
+    memory: MemorySettings = Field(default_factory=MemorySettings)
     runtime: RuntimeSettings = Field(default_factory=RuntimeSettings)

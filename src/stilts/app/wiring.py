@@ -18,6 +18,7 @@ from stilts.app.settings import Config
 from stilts.core.errors import UsageError
 from stilts.core.events import Emit, Notice
 from stilts.knowledge.index import Index
+from stilts.knowledge.memory.store import Memories
 from stilts.models.probe import can_steer
 from stilts.safety.approvals import Approvals
 from stilts.safety.sandbox import Sandbox
@@ -38,7 +39,7 @@ class Launch:
     name: str | None = None
     no_tools: bool = False
     state: Path | None = None
-    """Where the log, snapshots and index go, if not in the home. Settings and models stay there."""
+    """Where log, snapshots, index and memory go, if not in the home with settings and models."""
 
 
 def open_history(root: Path, config: Config, state: Path | None = None) -> History:
@@ -52,7 +53,8 @@ def open_toolbox(
     workspace = Workspace(root, config.workspace)
     with closing(Index(workspace, (state or home()) / "index", config.index)) as index:
         sandbox = Sandbox(workspace.root, config.commands, private=[home()])
-        context = ToolContext(workspace, sandbox, index, emit)
+        memory = Memories(state or home(), workspace.root, config.memory, config.index)
+        context = ToolContext(workspace, sandbox, index, emit, memory)
         yield Toolbox(
             TOOLS, context, open_history(root, config, state), Approvals(emit), config.approve
         )
@@ -99,7 +101,7 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
 async def scratch_session(
     launch: Launch, sink: Emit, flags: Mapping[str, object]
 ) -> AsyncIterator[Session]:
-    """A session whose log, snapshots and index are deleted when it closes."""
+    """A session whose log, snapshots, index and memory are deleted when it closes."""
     with tempfile.TemporaryDirectory(prefix="stilts-state-") as state:
         async with open_session(replace(launch, state=Path(state)), sink, **flags) as session:
             yield session

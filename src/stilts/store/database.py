@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -40,15 +40,24 @@ _BUSY_SECONDS = 30
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
+    """The session store, unless it is given another's migrations and name."""
+
+    def __init__(
+        self,
+        path: Path,
+        migrations: Sequence[Sequence[str]] | None = None,
+        name: str = "session store",
+    ) -> None:
         self.path = path
+        self._migrations = migrations or MIGRATIONS
+        self._name = name
         with self._explained():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600)
             self._connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
             self._use_write_ahead_log()
             self._connection.execute("PRAGMA foreign_keys = ON")
-        if self._version() != len(MIGRATIONS):
+        if self._version() != len(self._migrations):
             self._migrate()
 
     def rows(self, sql: str, *values: object) -> list[Any]:
@@ -82,12 +91,12 @@ class Database:
     def _migrate(self) -> None:
         with self.transaction():
             version = self._version()  # Again: another process may have held the lock first.
-            if version > len(MIGRATIONS):
+            if version > len(self._migrations):
                 raise StiltsError(f"{self.path} was written by a newer Stilts. Upgrade to open it.")
-            for migration in MIGRATIONS[version:]:
+            for migration in self._migrations[version:]:
                 for statement in migration:
                     self.rows(statement)
-            self.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            self.rows(f"PRAGMA user_version = {len(self._migrations)}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -95,6 +104,6 @@ class Database:
             yield
         except (sqlite3.Error, OSError) as error:
             raise StiltsError(
-                f"Cannot use the session store {self.path}: {error}. Check the disk's space and"
+                f"Cannot use the {self._name} {self.path}: {error}. Check the disk's space and"
                 " permissions, move a damaged file aside, or set STILTS_HOME to another folder."
             ) from None

@@ -6,6 +6,7 @@ from stilts.tools import (
     commands,
     documents,
     editing,
+    memory,
     reading,
     relations,
     tables,
@@ -37,4 +38,8 @@ TOOLS = (
     relations.impact_map,
     code.index_workspace,
     code.index_code_semantics,
+    memory.remember,
+    memory.recall,
+    memory.memory_review,
+    memory.memory_update,
 )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from stilts.core.events import Emit
 from stilts.knowledge.index import Index
+from stilts.knowledge.memory.store import Memories
 from stilts.safety.sandbox import Sandbox
 from stilts.workspace.paths import Workspace
 
@@ -14,5 +15,6 @@ class ToolContext:
     sandbox: Sandbox
     index: Index
     emit: Emit
+    memory: Memories
     max_chars: int = 8_000
     """The most text that one result may hold. A tool that has more says what it left out."""

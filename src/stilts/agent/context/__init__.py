@@ -1,0 +1,1 @@
+"""What goes into the window beside the conversation, and what outlives it."""

@@ -1,0 +1,1 @@
+"""Long-term memory: short statements that outlive a session."""
