@@ -8,6 +8,7 @@ from pathlib import Path
 from stilts.app.config import Loaded, load_config
 from stilts.app.home import home
 from stilts.app.settings import Config
+from stilts.app.slots import with_cache
 from stilts.core.errors import UsageError
 from stilts.core.events import Emit
 from stilts.core.model import Model
@@ -49,8 +50,17 @@ def forget_model(store: Store, *references: str) -> None:
 
 class Connection:
     def __init__(
-        self, choice: ModelChoice, config: Config, session: SessionInfo, store: Store, emit: Emit
+        self,
+        choice: ModelChoice,
+        config: Config,
+        session: SessionInfo,
+        store: Store,
+        emit: Emit,
+        *,
+        resumable: bool = True,
     ) -> None:
+        """A session that is not `resumable` does not save its cache for later."""
+        self._resumable = resumable
         self._choice = choice
         self._config = config
         self._session = session
@@ -60,7 +70,10 @@ class Connection:
 
     async def model(self) -> Model:
         if self._model is None:
-            self._model, lasting = await self._open()
+            opened, lasting = await self._open()
+            self._model = with_cache(
+                opened, self._config, self._session.id, self._emit, resumable=self._resumable
+            )
             self._store.set_model(self._session, self._model.name, self._choice.url)
             if lasting:
                 self._store.remember("model", self._model.name)

@@ -13,6 +13,19 @@ from stilts.core.model import Usage
 RunStatus = Literal["done", "denied", "canceled", "failed"]
 ToolStatus = Literal["running", "done", "failed", "denied", "disabled", "skipped"]
 
+MissReason = Literal[
+    "model_changed",
+    "tools_changed",
+    "system_changed",
+    "history_rewritten",
+    "thinking_changed",
+    "server_restarted",
+    "displaced",
+    "template",
+    "cannot_rewind",
+    "restore_unused",
+]
+
 
 class Wire(BaseModel):
     """A value that travels as JSON with camelCase keys."""
@@ -140,6 +153,16 @@ class PrefillProgress(Event):
     total: int
     cached: int
     processed: int
+
+
+class CacheMiss(Event):
+    """The server has to read again what it had read. `content` is the reason in words."""
+
+    type: Literal["cache_miss"] = "cache_miss"
+    reason: MissReason
+    content: str
+    cached: int
+    total: int
 
 
 class Progress(Event):

@@ -127,7 +127,10 @@ class Reply:
     """The output cap or the end of the window stopped it."""
     usage: Usage = Usage()
     odds: tuple[Mapping[str, float], ...] = ()
-    """For each token, the likeliest tokens and their probabilities, before any constraint."""
+    """For each token, the likeliest tokens and their probabilities, before any constraint.
+
+    A server that speculates leaves out the tokens that it drafted, but never the first.
+    """
 
 
 Delta = Prefilling | TextDelta | ThinkingDelta | CallDelta | Retraction

@@ -45,6 +45,10 @@ _PROMPT_TOKENS = (
 )
 
 
+def at(path: str) -> Route:
+    return lambda url: url + path
+
+
 class UnreachableError(ModelError):
     """No connection could be made."""
 
@@ -73,6 +77,11 @@ class Connection:
         """One JSON object: by GET, or by POST if there is a body."""
         async with self._exchange(route, body) as (url, response):
             return _decode(url, await response.aread())
+
+    async def fetch_value(self, route: Route) -> object:
+        """Any JSON value, by GET. None if the answer is not JSON."""
+        async with self._exchange(route, None) as (_, response):
+            return _parse(await response.aread())
 
     async def stream(self, route: Route, body: Json) -> AsyncGenerator[Json, None]:
         """The server-sent events of a POST, or its one object if the server does not stream.

@@ -10,8 +10,9 @@ from urllib.parse import urlencode
 from stilts.core.errors import ModelError
 from stilts.core.messages import Image, Message
 from stilts.core.model import ENOUGH_THINKING, Capabilities, Delta, Lease, Reply, Request, Think
+from stilts.models.cache.server import SlotServer
 from stilts.models.chat import Completion, chat_body, declare
-from stilts.models.connection import Connection, Json, RefusedError, Route
+from stilts.models.connection import Connection, Json, RefusedError, at
 from stilts.models.dialects.reader import Reader
 from stilts.models.history import normalise
 from stilts.models.prompted import HERMES, PROMPTED, TextForm, calls_as_text, with_tools
@@ -71,6 +72,7 @@ class LlamaModel:
     ) -> None:
         self.name = name
         self.capabilities = capabilities
+        self.slot_server = SlotServer(connection, served_name)
         self._served_name = served_name
         self._connection = connection
         self._sampling = sampling
@@ -85,7 +87,7 @@ class LlamaModel:
         connection = Connection(lease)
         try:
             # A server that routes between several models describes only the one that is named.
-            props = await connection.fetch(_route(f"/props?{urlencode({'model': served_name})}"))
+            props = await connection.fetch(at(f"/props?{urlencode({'model': served_name})}"))
         except RefusedError as error:
             if error.status != 404:
                 raise
@@ -106,7 +108,7 @@ class LlamaModel:
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         body, echo = await self._prefilled_body(request)
         reader = Reader(request, opens_thinking=self._opens_thinking, thinks=self._template.thinks)
-        chunks = self._connection.stream(_route("/v1/chat/completions"), body)
+        chunks = self._connection.stream(at("/v1/chat/completions"), body)
         async with aclosing(Completion(reader, echo=echo).read(chunks)) as items:
             async for item in items:
                 self._opens_thinking = reader.opens_thinking
@@ -127,7 +129,7 @@ class LlamaModel:
 
     async def tokenize(self, prompt: str) -> list[int]:
         body = {"model": self._served_name, "content": prompt, "add_special": True}
-        answer = await self._connection.fetch(_route("/tokenize"), body) if prompt else {}
+        answer = await self._connection.fetch(at("/tokenize"), body) if prompt else {}
         return answer.get("tokens") or []
 
     async def aclose(self) -> None:
@@ -209,12 +211,8 @@ class LlamaModel:
         return await self._apply_template(body)
 
     async def _apply_template(self, body: Json) -> str:
-        answer = await self._connection.fetch(_route("/apply-template"), body)
+        answer = await self._connection.fetch(at("/apply-template"), body)
         return str(answer.get("prompt") or "")
-
-
-def _route(path: str) -> Route:
-    return lambda url: url + path
 
 
 def _gbnf_literal(text: str) -> str:

@@ -26,6 +26,7 @@ class Launch:
     batch_size: int
     cache_ram_mib: int
     idle_seconds: float
+    speculation: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Desk:
         self.folder = folder
         self.gate = folder / "gate.lock"
         self.log = folder / "server.log"
+        self.slots = folder / "slots"
         self._record = folder / "server.json"
         self._leases = folder / "leases"
 
@@ -55,6 +57,7 @@ class Desk:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.chmod(0o700)
         self._leases.mkdir(exist_ok=True)
+        self.slots.mkdir(mode=0o700, exist_ok=True)
 
     def read(self) -> Record | None:
         try:

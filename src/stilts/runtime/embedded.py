@@ -48,6 +48,14 @@ class EmbeddedServer:
         """Serves the GGUF file at `path`, with this window or the model's maximum if lower."""
         return partial(self._leased, _Wanted(model, path.absolute(), context_window, emit))
 
+    def serves(self, model: str, context_window: int) -> bool:
+        """Whether a request for this model would find its server ready, and start none."""
+        record = self._running()
+        if not (record and record.url and record.model == model):
+            return False
+        wanted = _Wanted(model, Path(record.launch.path), context_window, lambda event: None)
+        return record.launch == self._launch(wanted, record.trained_window)
+
     async def status(self) -> ServerStatus | None:
         if not self._desk.read():
             return None
@@ -143,4 +151,5 @@ class EmbeddedServer:
             batch_size=self._settings.batch_size,
             cache_ram_mib=self._settings.cache_ram_mib,
             idle_seconds=self._settings.idle_seconds,
+            speculation=self._settings.speculation,
         )

@@ -24,9 +24,10 @@ def serve(desk: Desk, server_id: str) -> None:
         record = _own_record(desk, server_id)
     if not record:
         return
+    os.umask(0o077)  # A saved slot holds the conversation.
     # Loading holds the interpreter lock, so only faulthandler's own thread can end a hung load.
     faulthandler.dump_traceback_later(_LOAD_LIMIT_SECONDS, exit=True)
-    server = xllamacpp.Server(_parameters(record))
+    server = xllamacpp.Server(_parameters(record, desk.slots))
     faulthandler.cancel_dump_traceback_later()
     try:
         _publish(desk, record, "http://localhost" if record.socket else server.listening_address)
@@ -61,7 +62,7 @@ def _wait_until_unwanted(desk: Desk, record: Record) -> None:
         time.sleep(_WATCH_SECONDS)
 
 
-def _parameters(record: Record) -> "xllamacpp.CommonParams":
+def _parameters(record: Record, slots: Path) -> "xllamacpp.CommonParams":
     launch = record.launch
     params = xllamacpp.CommonParams()
     params.model.path = launch.path
@@ -76,8 +77,16 @@ def _parameters(record: Record) -> "xllamacpp.CommonParams":
     params.kv_unified = True
     params.cache_idle_slots = False
     params.cache_ram_mib = launch.cache_ram_mib
-    # A hybrid model keeps a copy of its whole recurrent state in each checkpoint.
+    params.slot_save_path = f"{slots}{os.sep}"
+    # On a hybrid model the server checkpoints before the latest user message, and twice near the
+    # prompt's end. Each checkpoint is a copy of the whole recurrent state.
     params.n_ctx_checkpoints = 8
+
+    if launch.speculation:
+        kinds = xllamacpp.common_speculative_type
+        params.speculative.types = [kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+        params.speculative.ngram_simple.size_n = 3
+        params.speculative.ngram_simple.size_m = 16
 
     # The server reports progress and notices a closed connection only between batches.
     gpu = any("GPU" in device["type"].name for device in xllamacpp.get_device_info())

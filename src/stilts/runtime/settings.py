@@ -23,6 +23,15 @@ class RuntimeSettings(Settings):
         le=2**20,
         description="Memory for prompts that were displaced from their slot.",
     )
+    slot_disk_mib: int = Field(
+        default=4096,
+        ge=0,
+        le=2**24,
+        description="Disk for saved prompt caches; 0 saves none.",
+    )
+    speculation: bool = Field(
+        default=False, description="Draft tokens from repeats of the prompt (n-gram speculation)."
+    )
     batch_size: int = Field(
         default=0,
         ge=0,

@@ -47,6 +47,10 @@ class Display:
                     f"Reading the prompt: {event.processed:,} of {event.total:,} tokens"
                     f" ({event.cached:,} cached)"
                 )
+            case events.CacheMiss():
+                self._status.line(
+                    f"Cache miss: {event.content} ({event.cached:,} of {event.total:,} tokens kept)"
+                )
             case events.MessageRetracted():
                 self._draft = ""
             case events.ToolStarted():

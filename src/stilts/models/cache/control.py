@@ -1,0 +1,72 @@
+"""The `slot` commands, for a llama-server."""
+
+from dataclasses import replace
+from itertools import takewhile
+
+from stilts.core.errors import ModelError
+from stilts.core.events import Emit
+from stilts.core.messages import Message
+from stilts.core.model import Request, Slot
+from stilts.models.cache.keeper import Keeper
+from stilts.models.cache.shape import Shape
+from stilts.models.cache.shelf import Label, base_key
+from stilts.models.llama import LlamaModel
+from stilts.runtime.machine import size_text
+
+
+async def shared_tokens(model: LlamaModel, *requests: Request) -> list[int]:
+    """The tokens with which all of these prompts begin."""
+    prompts = [await model.tokenize(await model.render(request)) for request in requests]
+    alike = takewhile(lambda column: len(set(column)) == 1, zip(*prompts, strict=False))
+    return [column[0] for column in alike]
+
+
+async def status(model: LlamaModel, keeper: Keeper) -> str:
+    shelf, able = keeper.shelf, model.capabilities
+    stamp = await shelf.server.stamp()
+    if keeper.last and await keeper.holds():
+        tokens = (stamp and stamp.tokens) or keeper.last.tokens
+        held = f"holds this session ({tokens:,} of {able.context_window:,} tokens)"
+    elif stamp is None:
+        held = "is not shown by the server"
+    elif stamp.task is None:
+        held = "has served no request yet"
+    else:
+        held = "is empty" if stamp.is_empty else "holds another prompt"
+    own = shelf.label(keeper.session)
+    saved = f"Saved for this session: {_amount(own) if own else 'nothing'}."
+    disk = f" Slot files take {size_text(shelf.files.used())} of {size_text(shelf.files.cap)}."
+    return f"The main slot (1 of {able.slots}) {held}. {saved}{disk if shelf.local else ''}"
+
+
+async def warm_base(model: LlamaModel, keeper: Keeper, base: Request, emit: Emit) -> str:
+    # Ending just where the user's words begin, it needs no rewinding, which some models lack.
+    asked = (replace(base, messages=[*base.messages, Message.user(text)]) for text in "A7")
+    if not (tokens := await shared_tokens(model, *asked)):
+        raise ModelError("The model's template leaves no fixed prompt to cache.")
+    await keeper.make_way()
+    await keeper.shelf.server.fill(tokens, emit)
+    shape = Shape.of(base, model).model_copy(update={"prompt": len(tokens)})
+    try:
+        label = await keeper.shelf.save(base_key(shape), shape)
+    except ModelError as error:
+        return f"Cached the fixed prompt ({len(tokens):,} tokens), but did not save it. {error}"
+    return f"Cached and saved the fixed prompt: {_amount(label)}."
+
+
+async def save(keeper: Keeper) -> str:
+    return f"Saved {_amount(await keeper.save())}."
+
+
+async def restore(keeper: Keeper) -> str:
+    return f"Restored {_amount(await keeper.restore())}."
+
+
+async def erase(keeper: Keeper) -> str:
+    keeper.forget()
+    tokens = await keeper.shelf.server.erase(Slot.MAIN)
+    return f"Erased {tokens:,} tokens from the main slot. This session has no saved cache now."
+
+
+def _amount(label: Label) -> str:
+    return f"{label.tokens:,} tokens, {size_text(label.size)}"
