@@ -84,7 +84,7 @@ async def test_results_are_numbered_through_the_session_and_labelled(tmp_path):
     assert [head for head in heads if head.startswith("[E")] == [
         "[E1 whole file, 100% match]",
         "[E2 excerpt, 0% match]",
-        "[E3 run]",
+        "[E5 run]",
     ]
 
 

@@ -7,8 +7,7 @@ import pytest
 
 from stilts.agent.context.lessons import review
 from stilts.agent.context.recall import recalled
-from stilts.agent.executor import Executor, Outcome
-from stilts.agent.run import Run
+from stilts.agent.executor import Outcome
 from stilts.app.wiring import Launch
 from stilts.core.commands import Prompt
 from stilts.core.events import Notice, ToolFinished
@@ -29,11 +28,9 @@ def store(home, tmp_path):
 
 
 def run_in(talk, model, text="", outcomes=()):
-    session = talk.session
-    executor = Executor(session.toolbox, text, session.log.append)
+    executor = talk.session.setup.executor(text)
     executor.outcomes += outcomes
-    emit, settings = session.events.emit, session.options.settings
-    return Run(Prompt(text=text), model, session.log, executor, emit, settings, "")
+    return talk.session.setup.start(Prompt(text=text), model, executor)
 
 
 def ran(command, ok=True, text=""):

@@ -158,7 +158,7 @@ async def test_a_tools_progress_arrives_on_the_loop_and_its_text_is_capped(tmp_p
     threads = set()
     model = ScriptedModel(calls("chatter"), "Done.")
     async with talking_to(model, tmp_path) as talk:
-        talk.session.toolbox = replace(talk.session.toolbox, tools=[chatter])
+        talk.session.setup.toolbox = replace(talk.session.setup.toolbox, tools=[chatter])
         talk.session.events.subscribe(lambda event: threads.add(threading.current_thread()))
         await talk.ask("Go.")
     assert talk.seen(events.Progress)
@@ -170,7 +170,7 @@ async def test_a_tools_progress_arrives_on_the_loop_and_its_text_is_capped(tmp_p
 async def test_the_scripted_model_fails_a_test_that_breaks_the_cached_prefix(tmp_path):
     async with talking_to(ScriptedModel(otherwise="Hello."), tmp_path) as talk:
         await talk.ask("Hi.")
-        talk.session.options = replace(talk.session.options, system="It is noon.")
+        talk.session.setup.options = replace(talk.session.setup.options, system="It is noon.")
         with pytest.raises(pytest.fail.Exception, match="cached prefix"):
             await talk.ask("Hi again.")
 

@@ -56,6 +56,8 @@ class Outcome:
     effect: Effect | None = None
     changed_files: bool = False
     """By an edit or by a command."""
+    number: int = 0
+    """As evidence, counted through the session."""
 
     @property
     def ok(self) -> bool:
@@ -65,7 +67,8 @@ class Outcome:
 class Executor:
     """Runs one turn's calls: validate, policy, ask, snapshot, run, cap, record."""
 
-    def __init__(self, toolbox: Toolbox, label: str, record: Callable[[Evidence], object]) -> None:
+    def __init__(self, toolbox: Toolbox, label: str, record: Callable[[Evidence], int]) -> None:
+        """`record` keeps a piece of evidence, and gives its number."""
         self.toolbox = toolbox
         self.context = toolbox.context
         self.turn = toolbox.history.begin(label)
@@ -126,20 +129,22 @@ class Executor:
         if len(result.text) <= limit * 1.1:
             return result
         left_out = f"\n[{len(result.text) - limit:,} more characters were left out.]"
-        return replace(result, text=result.text[:limit] + left_out)
+        return replace(
+            result, text=result.text[:limit] + left_out, whole=result.whole or result.text
+        )
 
     def _finish(self, outcome: Outcome) -> Outcome:
         call, result = outcome.call, outcome.result
-        self.outcomes.append(outcome)
-        self._record(
+        number = self._record(
             Evidence(
                 call=call,
                 status=outcome.status,
-                text=result.text,
+                text=result.whole or result.text,
                 ran_command=outcome.effect is Effect.EXECUTE and result.details is not None,
                 changed_files=outcome.changed_files,
             )
         )
+        self.outcomes.append(outcome := replace(outcome, number=number))
         self.context.emit(
             ToolFinished(
                 **self._event_fields(call),

@@ -6,7 +6,6 @@ from stilts.agent.executor import Executor, Outcome
 from stilts.agent.run import Run
 from stilts.core.events import RunStatus
 from stilts.core.tool import Effect
-from stilts.store.log import RunEnd
 from stilts.tools.code import Found
 from stilts.tools.reading import Excerpt, Matches
 
@@ -39,11 +38,6 @@ def _places(outcome: Outcome) -> Iterator[tuple[str, str, bool]]:
             yield from ((p.path, cite(p.path, p.start, p.end), False) for p in passages)
         case _ if outcome.ok and outcome.effect is Effect.READ and "path" in outcome.call.arguments:
             yield outcome.call.arguments["path"], outcome.call.arguments["path"], True
-
-
-def changed_in_session(run: Run) -> set[str]:
-    ends = (entry.body for entry in run.log.entries if isinstance(entry.body, RunEnd))
-    return {name for end in ends for name in end.changed} | set(run.executor.turn.changed)
 
 
 def checks(executor: Executor) -> list[str]:

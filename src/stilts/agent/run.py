@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 
+from stilts.agent.context.window import Window
 from stilts.agent.executor import Executor, Outcome
 from stilts.agent.settings import AgentSettings
 from stilts.core.commands import Prompt
@@ -73,8 +74,11 @@ class Run:
     emit: Emit
     settings: AgentSettings
     system: str
+    window: Window
     think: Think = "auto"
     usage: Usage = field(default_factory=Usage)
+    prefill_seconds: float = 0
+    decode_seconds: float = 0
     shown: str = ""
     """Answer text that has been streamed and is not yet in the log."""
     started: float = field(default_factory=time.monotonic)
@@ -84,8 +88,7 @@ class Run:
         return time.monotonic() - self.started > self.settings.max_seconds
 
     def conversation(self) -> list[Message]:
-        said = [message for message in self.log.messages if message.role != "system"]
-        return [Message.system(self.system), *said]
+        return [Message.system(self.system), *self.log.messages]
 
     def record(self, message: Message) -> None:
         self.log.append(message)
@@ -121,7 +124,7 @@ class Run:
             return await self._stream(request, aloud, watch)
 
     async def _stream(self, request: Request, aloud: bool, watch: Watch | None) -> Reply:
-        draft = Draft()
+        draft, began, first_token = Draft(), time.monotonic(), 0.0
         async with aclosing(self.model.stream(request)) as stream:
             async for item in stream:
                 if isinstance(item, Reply):
@@ -129,10 +132,14 @@ class Run:
                 elif isinstance(item, Prefilling):
                     self.emit(PrefillProgress(**vars(item)))
                 else:
+                    first_token = first_token or time.monotonic()
                     self._absorb(item, draft, aloud)
                     if watch:
                         watch(draft)
+        ended = time.monotonic()
         self.usage += reply.usage
+        self.prefill_seconds += (first_token or ended) - began
+        self.decode_seconds += ended - (first_token or ended)
         return reply
 
     def _absorb(self, delta: Delta, draft: Draft, aloud: bool) -> None:

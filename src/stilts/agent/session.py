@@ -2,101 +2,140 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
-from stilts.agent import transcript
-from stilts.agent.events import EventBus
-from stilts.agent.executor import Toolbox
-from stilts.agent.turn import Options, Turn
-from stilts.core.commands import Approval, Cancel, Command, Inspect, Prompt, SetThink, SetTools
+from stilts.agent.context import lessons
+from stilts.agent.setup import Setup
+from stilts.agent.turn import Turn
+from stilts.core import commands
 from stilts.core.errors import StiltsError
-from stilts.core.events import Failure, RunFinished, SessionAssigned, SessionOpened
+from stilts.core.events import (
+    CommandFinished,
+    Failure,
+    RunFinished,
+    SessionAssigned,
+    SessionOpened,
+    wire_messages,
+)
 from stilts.core.model import Model
-from stilts.store.log import Log
 from stilts.store.sessions import SessionInfo
 
 
 @dataclass
 class Session:
     info: SessionInfo
-    log: Log
-    events: EventBus
-    toolbox: Toolbox
-    options: Options
+    setup: Setup
     connect: Callable[[], Awaitable[Model]]
     """Gives the model. It is called within a run, so that a download or a failure is an event."""
-    window: int = 16_384
-    """The tokens that are asked for and, once the model is open, those that it has."""
+    slash: Callable[["Session", str], Awaitable[CommandFinished]]
+    """Carries out a slash command."""
 
     def __post_init__(self) -> None:
+        self.log, self.events = self.setup.log, self.setup.events
         self._one_at_a_time = asyncio.Lock()
-        self._current: Turn | None = None
-        self._queued: set[asyncio.Task[RunFinished]] = set()
+        self._cancel_current: Callable[[], object] | None = None
+        self._queued: set[asyncio.Task[object]] = set()
+        self._review: asyncio.Task[object] | None = None
 
     def announce(self, model: str) -> None:
         """Emit the opening events. Call it once, after subscribing."""
-        info, messages = self.info, transcript.wire_messages(self.log.messages)
+        info, is_new = self.info, not self.log.entries
         self.events.emit(
             SessionOpened(
                 model=model,
                 name=info.name,
-                working_dir=str(self.toolbox.context.workspace.root),
-                chat_id=info.id if messages else "",
-                messages=messages,
+                working_dir=str(self.setup.toolbox.context.workspace.root),
+                chat_id="" if is_new else info.id,
+                messages=wire_messages(self.log.transcript),
             )
         )
         self.events.common = {"chat_id": info.id, "model": model}
-        if not messages:
+        if is_new:
             self.events.emit(SessionAssigned(name=info.name))
 
-    def send(self, command: Command) -> None:
+    def send(self, command: commands.Command) -> None:
         """Act on a command without waiting. Whatever comes of it is an event."""
+        setup = self.setup
         match command:
-            case Prompt():
-                task = asyncio.create_task(self.run(command))
-                self._queued.add(task)
-                task.add_done_callback(self._queued.discard)
-            case Cancel():
+            case commands.Prompt():
+                self._start(self.run(command))
+            case commands.SlashCommand(text=text):
+                self._start(self.command(text))
+            case commands.Compact():
+                self._start(self.command("/compact"))
+            case commands.Cancel():
                 # Not at once: a prompt that was sent just before this has yet to start.
                 asyncio.get_running_loop().call_soon(self._cancel)
-            case Approval():
+            case commands.Approval():
                 self._answer(command)
-            case Inspect():
-                state = transcript.inspection(self.log, self.options, self.toolbox, self.window)
-                self.events.emit(state)
-            case SetThink(value=think):
-                self.options = replace(self.options, think=think)
-            case SetTools(value=switch):
-                self.options = replace(self.options, tools=switch == "on")
+            case commands.Inspect():
+                self.events.emit(setup.inspection())
+            case commands.SetThink(value=think):
+                setup.options = replace(setup.options, think=think)
+            case commands.SetTools(value=switch):
+                setup.options = replace(setup.options, tools=switch == "on")
 
-    async def run(self, prompt: Prompt) -> RunFinished:
+    async def run(self, prompt: commands.Prompt) -> RunFinished:
         """Run a turn, after any that are ahead of it."""
-        async with self._one_at_a_time:
+        turn = Turn(prompt, self.setup)
+        async with self.exclusive(turn.cancel):
             self.events.common["run_id"] = secrets.token_hex(4)
-            self._current = Turn(prompt, self.log, self.events, self.toolbox, self.options)
             try:
-                return await self._current.take(self._open_model)
+                finished = await turn.take(self.model)
             finally:
-                self._current = None
                 del self.events.common["run_id"]
+            if turn.run and finished.status == "done":
+                self._review = self._start(lessons.review(turn.run))
+            return finished
+
+    async def command(self, text: str) -> CommandFinished:
+        """Carry out a slash command. One that only looks need not wait for a run to end."""
+        finished = await self.slash(self, text)
+        self.events.emit(finished)
+        return finished
+
+    @asynccontextmanager
+    async def exclusive(self, cancel: Callable[[], object]) -> AsyncIterator[None]:
+        """Have the log and the model alone. A `Cancel` calls `cancel` meanwhile."""
+        async with self._one_at_a_time:
+            if self._review:
+                self._review.cancel()  # It must never keep the user waiting.
+            self._cancel_current = cancel
+            try:
+                yield
+            finally:
+                self._cancel_current = None
+
+    async def model(self) -> Model:
+        model = await self.connect()
+        self.setup.window.open(model)
+        return model
+
+    async def settle(self) -> None:
+        """Wait for what a run left to be done after its answer."""
+        if self._review:
+            await asyncio.wait([self._review])
 
     async def aclose(self) -> None:
         for task in self._queued:
             task.cancel()
         await asyncio.gather(*self._queued, return_exceptions=True)
 
-    async def _open_model(self) -> Model:
-        model = await self.connect()
-        self.window = model.capabilities.context_window
-        return model
+    def _start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
+        task = asyncio.create_task(work)
+        self._queued.add(task)
+        task.add_done_callback(self._queued.discard)
+        return task
 
     def _cancel(self) -> None:
-        if self._current:
-            self._current.cancel()
+        if self._cancel_current:
+            self._cancel_current()
 
-    def _answer(self, approval: Approval) -> None:
+    def _answer(self, approval: commands.Approval) -> None:
         try:
-            self.toolbox.approvals.answer(approval)
+            self.setup.toolbox.approvals.answer(approval)
         except StiltsError as error:
             self.events.emit(Failure(error=str(error)))

@@ -29,6 +29,10 @@ Aid = Literal[
     "coverage",
     "mutations",
     "naturalness",
+    "compaction",
+    "summary",
+    "working-set",
+    "recall",
 ]
 
 
@@ -48,6 +52,12 @@ class AgentSettings(Settings):
     repair_seconds: float = Field(
         default=90, gt=0, description="How long a guided repair goes on trying candidates."
     )
+    distil: bool = Field(
+        default=False, description="Have the model note what each long result says, in a line."
+    )
+    input_price: float = Field(default=0, ge=0, description="Of a million uncached prompt tokens.")
+    cached_price: float = Field(default=0, ge=0, description="Of a million cached prompt tokens.")
+    output_price: float = Field(default=0, ge=0, description="Of a million output tokens.")
     without: tuple[Aid, ...] = Field(
         default=(), description="Aids to turn off, to measure what they are worth."
     )

@@ -1,15 +1,12 @@
 """Putting the cache's keeper on a session's model, and the `slot` commands that reach it."""
 
 from stilts.agent.session import Session
-from stilts.agent.transcript import inspection
 from stilts.app.home import home
 from stilts.app.settings import Config
 from stilts.core.errors import ModelError, UsageError
 from stilts.core.events import Emit
-from stilts.core.messages import Message
-from stilts.core.model import Model, Request
+from stilts.core.model import Model
 from stilts.core.slots import SlotControl
-from stilts.core.tool import ToolSpec
 from stilts.models.cache.keeper import Keeper
 from stilts.models.cache.model import CachedModel, WatchedModel
 from stilts.models.cache.shelf import Shelf
@@ -41,11 +38,11 @@ async def slot_command(session: Session, action: str) -> str:
     """Do one of `ACTIONS` between runs, and give a line that says what came of it."""
     if action not in ACTIONS:
         raise UsageError(f"There is no slot action {action!r}. Use {', '.join(ACTIONS)}.")
-    model = await session.connect()
+    model = await session.model()
     if not isinstance(model, SlotControl):
         raise ModelError(f"{model.name} has no slots to manage. They need a llama.cpp server.")
     if action == "warm-base":
-        return await model.warm_base(_base(session, model.capabilities.context_window))
+        return await model.warm_base(session.setup.request(fixed_only=True))
     commands = {
         "status": model.slot_status,
         "save": model.save_slot,
@@ -53,9 +50,3 @@ async def slot_command(session: Session, action: str) -> str:
         "erase": model.erase_slot,
     }
     return await commands[action]()
-
-
-def _base(session: Session, window: int) -> Request:
-    fixed = inspection(session.log, session.options, session.toolbox, window)
-    tools = [ToolSpec(**tool["function"]) for tool in fixed.tools]
-    return Request([Message.system(fixed.system)], tools, session.options.think)

@@ -7,21 +7,26 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from stilts.agent.context.tools import SessionTools
+from stilts.agent.context.window import Window
 from stilts.agent.events import EventBus
 from stilts.agent.executor import Toolbox
 from stilts.agent.session import Session
-from stilts.agent.turn import Options
+from stilts.agent.setup import Options, Setup
 from stilts.app.config import load_config
 from stilts.app.connection import Connection, choose_model
 from stilts.app.home import home
 from stilts.app.settings import Config
+from stilts.app.slash.command import Call
+from stilts.app.slash.registry import carry_out
 from stilts.core.errors import UsageError
-from stilts.core.events import Emit, Notice
+from stilts.core.events import CommandFinished, Emit, Notice
 from stilts.knowledge.index import Index
 from stilts.knowledge.memory.store import Memories
 from stilts.models.probe import can_steer
 from stilts.safety.approvals import Approvals
 from stilts.safety.sandbox import Sandbox
+from stilts.store.log import Log
 from stilts.store.sessions import SessionInfo, Store
 from stilts.tools.builtin import TOOLS
 from stilts.tools.context import ToolContext
@@ -48,15 +53,16 @@ def open_history(root: Path, config: Config, state: Path | None = None) -> Histo
 
 @contextmanager
 def open_toolbox(
-    root: Path, config: Config, emit: Emit, state: Path | None = None
+    root: Path, config: Config, emit: Emit, state: Path | None = None, log: Log | None = None
 ) -> Iterator[Toolbox]:
     workspace = Workspace(root, config.workspace)
     with closing(Index(workspace, (state or home()) / "index", config.index)) as index:
         sandbox = Sandbox(workspace.root, config.commands, private=[home()])
         memory = Memories(state or home(), workspace.root, config.memory, config.index)
         context = ToolContext(workspace, sandbox, index, emit, memory)
+        tools = (*TOOLS, *SessionTools(log, state or home(), workspace.root).tools)
         yield Toolbox(
-            TOOLS, context, open_history(root, config, state), Approvals(emit), config.approve
+            tools, context, open_history(root, config, state), Approvals(emit), config.approve
         )
 
 
@@ -74,7 +80,9 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
         if launch.name is not None:
             info = store.rename(info, launch.name)
         choice = choose_model(loaded, info, store)
-        connection = Connection(choice, config, info, store, events.emit)
+        connection = Connection(
+            choice, config, info, store, events.emit, resumable=launch.state is None
+        )
         options = Options(
             config.system,
             config.think,
@@ -85,11 +93,11 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
         )
         with (
             store.claim(info) as log,
-            open_toolbox(root, config, events.emit, launch.state) as toolbox,
+            open_toolbox(root, config, events.emit, launch.state, log) as toolbox,
         ):
-            session = Session(
-                info, log, events, toolbox, options, connection.model, config.context_window
-            )
+            setup = Setup(log, events, toolbox, options, Window(config.context_window))
+            slash = partial(_slash, store, SessionTools(log, launch.state or home(), root))
+            session = Session(info, setup, connection.model, slash)
             async with aclosing(connection), aclosing(session):
                 session.announce(choice.model)
                 if loaded.warning:
@@ -105,6 +113,10 @@ async def scratch_session(
     with tempfile.TemporaryDirectory(prefix="stilts-state-") as state:
         async with open_session(replace(launch, state=Path(state)), sink, **flags) as session:
             yield session
+
+
+async def _slash(store: Store, bound: SessionTools, session: Session, text: str) -> CommandFinished:
+    return await carry_out(Call(session, store, bound, text))
 
 
 def _resumed(store: Store, launch: Launch) -> SessionInfo | None:

@@ -11,6 +11,17 @@ class Prompt(Wire):
     text: str
     material: str = ""
     """Text that the request is about, such as a piped diff. It is data, not an instruction."""
+    force: bool = False
+    """Send it even if it leaves little room in the window."""
+
+
+class SlashCommand(Wire):
+    cmd: Literal["command"] = "command"
+    text: str
+
+
+class Compact(Wire):
+    cmd: Literal["compact"] = "compact"
 
 
 class Cancel(Wire):
@@ -39,4 +50,4 @@ class Approval(Wire):
     scope: Literal["once", "session"] = "once"
 
 
-Command = Prompt | Cancel | Inspect | SetThink | SetTools | Approval
+Command = Prompt | SlashCommand | Compact | Cancel | Inspect | SetThink | SetTools | Approval

@@ -1,17 +1,18 @@
 """Everything that a front end can learn. docs/events.md describes the wire form."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from stilts.core.messages import ToolCall
+from stilts.core.messages import Message, ToolCall
 from stilts.core.model import Usage
 
 RunStatus = Literal["done", "denied", "canceled", "failed"]
 ToolStatus = Literal["running", "done", "failed", "denied", "disabled", "skipped"]
+CompactionTrigger = Literal["pressure", "overflow", "manual"]
 
 MissReason = Literal[
     "model_changed",
@@ -102,6 +103,21 @@ def wire_calls(*calls: ToolCall) -> list[WireCall]:
     ]
 
 
+def wire_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
+    return [_wire_message(message) for message in messages]
+
+
+def _wire_message(message: Message) -> dict[str, Any]:
+    optional = {
+        "thinking": message.thinking,
+        "tool_calls": [call.model_dump() for call in wire_calls(*message.calls)],
+        "tool_call_id": message.call_id,
+        "from_harness": message.from_harness,
+    }
+    present = {key: value for key, value in optional.items() if value}
+    return {"role": message.role, "content": message.text, **present}
+
+
 class ToolCallDetected(Event):
     type: Literal["tool_call_detected"] = "tool_call_detected"
     tool_calls: list[WireCall]
@@ -163,6 +179,43 @@ class CacheMiss(Event):
     content: str
     cached: int
     total: int
+
+
+class CompactionStarted(Event):
+    type: Literal["compaction_started"] = "compaction_started"
+    compaction_trigger: CompactionTrigger
+    tokens: int
+
+
+class CompactionProgress(Event):
+    type: Literal["compaction_progress"] = "compaction_progress"
+    content: str
+
+
+class CompactionSkipped(Event):
+    type: Literal["compaction_skipped"] = "compaction_skipped"
+    compaction_trigger: CompactionTrigger
+    content: str
+
+
+class Compacted(Event):
+    """`content` is what the model is told in place of the messages that were dropped."""
+
+    type: Literal["compacted"] = "compacted"
+    compaction_trigger: CompactionTrigger
+    tokens: int
+    content: str
+    messages: list[dict[str, Any]]
+
+
+class CommandFinished(Event):
+    """Ends every slash command. Only a front end can leave or change session, so `then` asks it."""
+
+    type: Literal["command_finished"] = "command_finished"
+    status: RunStatus = "done"
+    content: str = ""
+    then: Literal["", "exit", "resume"] = ""
+    resume_id: str = ""
 
 
 class Progress(Event):

@@ -34,3 +34,5 @@ class ToolResult:
     details: BaseModel | None = None
     """Structured, for front ends and playbooks."""
     ok: bool = True
+    whole: str = ""
+    """What `text` was cut from, if it was. It is kept as evidence."""

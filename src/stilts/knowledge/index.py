@@ -37,6 +37,7 @@ class Index:
         self._path = folder / f"{hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:20]}.db"
         self._vectors = Vectors(settings, folder)
         self._has_model = settings.embedding != "hashed"
+        self.files_checked = self.files_reused = 0
         self._db: sqlite3.Connection | None = None
         # A cancelled call's thread runs on, so the next call may overlap it.
         self._lock = threading.RLock()
@@ -50,6 +51,8 @@ class Index:
     def refresh(self, emit: Emit | None = None) -> Refreshed:
         """Take in what has changed on disk."""
         refreshed = self._run(lambda db: refresh(db, self._workspace, emit))
+        self.files_checked += refreshed.files
+        self.files_reused += max(refreshed.files - refreshed.updated, 0)
         if self._has_model:
             self.embed(emit)
         return refreshed

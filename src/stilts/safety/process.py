@@ -121,10 +121,17 @@ class _Output(asyncio.SubprocessProtocol):
         self._tail = (self._tail + text)[-self._max_chars :]
 
     def text(self) -> str:
-        if self._length <= self._max_chars:
-            return self._head
-        note = "\n[... {:,} characters left out ...]\n"
-        room = max(self._max_chars - len(note.format(self._length)), 0)
-        head = room // 3  # Verdicts and tracebacks come last, so the end gets the larger share.
-        tail = self._tail[len(self._tail) - (room - head) :]
-        return self._head[:head] + note.format(self._length - room) + tail
+        return _ends(self._head, self._tail, self._length, self._max_chars)
+
+
+def shortened(output: str, max_chars: int) -> str:
+    return _ends(output, output, len(output), max_chars)
+
+
+def _ends(start: str, end: str, length: int, max_chars: int) -> str:
+    if length <= max_chars:
+        return start
+    note = "\n[... {:,} characters left out ...]\n"
+    room = max(max_chars - len(note.format(length)), 0)
+    head = room // 3  # Verdicts and tracebacks come last, so the end gets the larger share.
+    return start[:head] + note.format(length - room) + end[len(end) - (room - head) :]

@@ -7,7 +7,9 @@ root, and going back in time is a new branch rather than a deletion.
 import json
 import time
 from dataclasses import dataclass
+from typing import Literal
 
+from stilts.core.commands import Prompt
 from stilts.core.events import RunStatus, ToolStatus
 from stilts.core.messages import Frozen, Message, ToolCall
 from stilts.core.model import Usage
@@ -20,6 +22,7 @@ class Evidence(Frozen):
     call: ToolCall
     status: ToolStatus
     text: str
+    """Whole, where the model was shown less."""
     ran_command: bool = False
     changed_files: bool = False
 
@@ -28,11 +31,49 @@ class RunEnd(Frozen):
     status: RunStatus
     usage: Usage
     changed: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    prefill_seconds: float = 0
+    decode_seconds: float = 0
+    held: Prompt | None = None
+    """The request, if it was stopped for want of room. `/continue` takes it up."""
 
 
-Body = Message | Evidence | RunEnd
+class Note(Frozen):
+    """A line to keep in view, from the user or distilled by the model."""
 
-_KINDS: dict[str, type[Body]] = {"message": Message, "evidence": Evidence, "run_end": RunEnd}
+    text: str
+
+
+class WorkState(Frozen):
+    """What must outlast the messages that it came from. Each list is oldest first."""
+
+    requests: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    findings: tuple[str, ...] = ()
+    error: str = ""
+    """Of the latest call, if that failed."""
+    summary: str = ""
+
+
+class Reset(Frozen):
+    """From here on, the model is sent `messages` in place of all earlier ones."""
+
+    why: Literal["compaction", "rebase", "clear", "wipe"]
+    messages: tuple[Message, ...] = ()
+    state: WorkState = WorkState()
+
+
+Body = Message | Evidence | RunEnd | Note | Reset
+
+_KINDS: dict[str, type[Body]] = {
+    "message": Message,
+    "evidence": Evidence,
+    "run_end": RunEnd,
+    "note": Note,
+    "reset": Reset,
+}
 _KIND_OF = {body: kind for kind, body in _KINDS.items()}
 
 _PATH_TO_NEWEST = """
@@ -58,14 +99,8 @@ class Log:
     def __init__(self, database: Database, session_id: str, agent: str = "main") -> None:
         self._database = database
         self._owner = (session_id, agent)
-        self.entries = [
-            Entry(entry_id, _KINDS[kind].model_validate_json(body))
-            for entry_id, kind, body in database.rows(_PATH_TO_NEWEST, *self._owner)
-        ]
-
-    @property
-    def messages(self) -> list[Message]:
-        return [entry.body for entry in self.entries if isinstance(entry.body, Message)]
+        rows = database.rows(_PATH_TO_NEWEST, *self._owner)
+        self._replay([Entry(n, _KINDS[kind].model_validate_json(body)) for n, kind, body in rows])
 
     def append(self, body: Body) -> Entry:
         # A file's name or a model's escape may hold a lone surrogate, which UTF-8 cannot.
@@ -82,9 +117,48 @@ class Log:
                 now,
             )
             self._database.rows("UPDATE sessions SET updated = ? WHERE id = ?", now, self._owner[0])
-        self.entries.append(Entry(entry_id, body.model_validate_json(stored)))
+        self._take(Entry(entry_id, body.model_validate_json(stored)))
         return self.entries[-1]
+
+    def add_evidence(self, evidence: Evidence) -> int:
+        self.append(evidence)
+        return len(self.evidence)
 
     def branch_before(self, entry: Entry) -> None:
         """Make the next entry a sibling of this one. The old branch stays in the store."""
-        del self.entries[self.entries.index(entry) :]
+        self._replay(self.entries[: self.entries.index(entry)])
+
+    def _replay(self, entries: list[Entry]) -> None:
+        """The views are kept up as entries come, so that a step costs no more in a long session."""
+        self.entries: list[Entry] = []
+        self.transcript: list[Message] = []
+        """All that was said since the session was last cleared."""
+        self.messages: list[Message] = []
+        """What the model is sent, after the system prompt."""
+        self.system = ""
+        """The user's own system prompt, if they have set one."""
+        self.evidence: list[Evidence] = []
+        """The first is E1."""
+        self.carried = WorkState()
+        self.recent: list[Body] = []
+        """What has come since the reset that left `carried`."""
+        for entry in entries:
+            self._take(entry)
+
+    def _take(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        self.recent.append(body := entry.body)
+        match body:
+            case Message(role="system"):
+                self.system = body.text
+            case Message():
+                self.transcript.append(body)
+                self.messages.append(body)
+            case Evidence():
+                self.evidence.append(body)
+            case Reset():
+                self.messages, self.carried, self.recent = list(body.messages), body.state, []
+                if body.why in ("clear", "wipe"):
+                    self.transcript = []
+                if body.why == "wipe":
+                    self.evidence = []

@@ -14,6 +14,8 @@ from stilts.core.errors import StiltsError, UsageError
 from stilts.store.database import Database
 from stilts.store.log import Log
 
+TITLE_CHARS = 60
+
 
 @dataclass(frozen=True)
 class SessionInfo:
@@ -80,6 +82,9 @@ class Store:
             session.id,
         )
         return rows[0][0] if rows else ""
+
+    def title(self, session: SessionInfo) -> str:
+        return " ".join((session.name or self.first_prompt(session)[:TITLE_CHARS]).split())
 
     def read(self, session: SessionInfo) -> Log:
         """The log as it stands, for following a session that another process may be running."""

@@ -9,6 +9,7 @@ from importlib.resources import files
 
 from stilts.core.errors import ToolError
 from stilts.core.tool import Effect, ToolResult
+from stilts.safety.process import shortened
 from stilts.safety.settings import MAX_TIMEOUT_SECONDS
 from stilts.tools.context import ToolContext
 from stilts.tools.tool import tool
@@ -16,6 +17,7 @@ from stilts.tools.tool import tool
 _SHELL_SYNTAX = frozenset("();<>|&`$\n")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
 _ROOM_FOR_NOTES = 120
+_KEPT_CHARS = 200_000
 
 
 @tool(Effect.EXECUTE)
@@ -70,7 +72,8 @@ async def _run(
         raise ToolError(f"timeout is in seconds: above 0 and at most {MAX_TIMEOUT_SECONDS}.")
     seconds = min(asked, MAX_TIMEOUT_SECONDS)
     max_chars = max(context.max_chars - _ROOM_FOR_NOTES, _ROOM_FOR_NOTES)
-    done = await context.sandbox.run(argv, timeout=seconds, stdin=stdin, max_chars=max_chars)
+    full = await context.sandbox.run(argv, timeout=seconds, stdin=stdin, max_chars=_KEPT_CHARS)
+    done = full.model_copy(update={"output": shortened(full.output, max_chars)})
     lines = [done.output.rstrip() or "(no output)"]
     if done.timed_out:
         lines.append(f"[timed out after {seconds:g} s and was stopped]")
@@ -78,4 +81,5 @@ async def _run(
         lines.append(f"[exit code {done.exit_code}]")
     if asked > seconds:
         lines.append(f"[timeout lowered to the maximum, {seconds:g} s]")
-    return ToolResult("\n".join(lines), done, ok=done.ok)
+    whole = "\n".join([full.output, *lines[1:]]) if done != full else ""
+    return ToolResult("\n".join(lines), done, ok=done.ok, whole=whole)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import textwrap
 from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,13 +26,12 @@ class Undone:
     """Whether Stilts was killed during one of the turn's calls."""
 
     def __str__(self) -> str:
-        groups = {
-            "Restored": self.restored,
-            "Removed": self.removed,
-            "Kept, as changed since or not writable": self.kept,
-        }
-        lines = [f"Undid: {self.label}"]
-        lines += [f"{title}: {', '.join(names)}" for title, names in groups.items() if names]
+        lines = [
+            f"Undoing: {textwrap.shorten(self.label[:200], 80, placeholder=' ...')}",
+            *(f"  restored {name}" for name in self.restored),
+            *(f"  removed  {name}" for name in self.removed),
+            *(f"  kept     {name}, which has changed since" for name in self.kept),
+        ]
         if self.earlier:
             lines.append(f"The earlier versions of the kept files are in {self.earlier}")
         if self.interrupted:

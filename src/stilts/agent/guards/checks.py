@@ -1,10 +1,10 @@
 """Holding a claim that the tests pass against the commands run since the last change."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from stilts.agent.guards.sentences import sentences
-from stilts.store.log import Entry, Evidence
+from stilts.store.log import Evidence
 
 _PASSING = re.compile(
     r"\b(?:tests?|test suite|checks)(?: (?:all|now|still|is|are|have|has|also))*"
@@ -18,6 +18,7 @@ _NOT_ASSERTED = re.compile(
 )
 _ONLY_LOOKS = re.compile(r"\s*(?:cat|ls|find|grep|rg|head|tail|sed|wc|echo|pwd|git)\b[^;&\n]*")
 _RUNS_TESTS = re.compile(r"test|spec\b", re.IGNORECASE)
+_LATEST_CALLS = 200
 
 
 def claims_tests_pass(text: str) -> bool:
@@ -28,14 +29,14 @@ def claims_tests_pass(text: str) -> bool:
     return False
 
 
-def runs_since_last_change(entries: Iterable[Entry]) -> list[Evidence]:
+def runs_since_last_change(evidence: Sequence[Evidence]) -> list[Evidence]:
     """The commands that did more than look. One that itself changed files is among them."""
     runs: list[Evidence] = []
-    for call in (entry.body for entry in entries if isinstance(entry.body, Evidence)):
-        if call.changed_files:
-            runs.clear()
+    for call in reversed(evidence[-_LATEST_CALLS:]):
         if call.ran_command and not _ONLY_LOOKS.fullmatch(_command(call)):
-            runs.append(call)
+            runs.insert(0, call)
+        if call.changed_files:
+            break
     return runs
 
 

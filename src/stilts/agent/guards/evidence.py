@@ -1,46 +1,35 @@
 """Numbering what a model has seen, and noticing when it cites what it has not."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 
 from stilts.agent.executor import Outcome
 from stilts.agent.guards.sentences import sentences
 from stilts.core.errors import ToolError
-from stilts.core.messages import Message
 from stilts.core.tool import Effect
 from stilts.knowledge.terms import match
 from stilts.tools.code import Found
 from stilts.tools.reading import Excerpt, FileList, Matches
 from stilts.workspace.paths import Workspace
 
-_LABEL = re.compile(r"\[E(\d+) [^\]\n]*\]")
 _CITATION = re.compile(r"(?<![\w./:@-])(\w[\w./-]*\.[A-Za-z]\w*)`?(?::|,? (?:at |on )?line )\d")
 
 
-class Labels:
-    """Heads each result with its number, its kind of source and how much of the request it holds.
+def labelled(outcome: Outcome, request: str) -> str:
+    """A result under its number, its kind of source and how much of the request it holds.
 
     `[E3 excerpt, 50% match]` says that a search found it, and that the file was not read whole.
+    Edits and refusals are evidence of nothing, so they stay as they are.
     """
-
-    def __init__(self, request: str, earlier: Iterable[Message]) -> None:
-        self._request = request
-        shown = (m for m in earlier if m.role == "tool" or m.from_harness)
-        heads = (_LABEL.match(line) for message in shown for line in message.text.split("\n"))
-        self._count = max((int(head[1]) for head in heads if head), default=0)
-
-    def labelled(self, outcome: Outcome) -> str:
-        """Edits and refusals are evidence of nothing, so they stay as they are."""
-        text = outcome.result.text
-        if outcome.effect in (None, Effect.WRITE) or not (outcome.ok or outcome.result.details):
-            return text
-        self._count += 1
-        label = f"E{self._count} {_source(outcome)}"
-        if outcome.effect is not Effect.EXECUTE:
-            path = outcome.call.arguments.get("path", "")
-            label += f", {round(match(self._request, f'{path} {text}'), 1):.0%} match"
-        return f"[{label}]\n{text}"
+    result = outcome.result
+    rest = f"\n[read_evidence E{outcome.number} has the rest.]" * bool(result.whole)
+    if outcome.effect in (None, Effect.WRITE) or not (outcome.ok or result.details):
+        return result.text + rest
+    label = f"E{outcome.number} {_source(outcome)}"
+    if outcome.effect is not Effect.EXECUTE:
+        path = outcome.call.arguments.get("path", "")
+        label += f", {round(match(request, f'{path} {result.text}'), 1):.0%} match"
+    return f"[{label}]\n{result.text}{rest}"
 
 
 def _source(outcome: Outcome) -> str:

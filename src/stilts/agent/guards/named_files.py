@@ -25,14 +25,14 @@ _READERS = {
 
 
 async def open_named_files(run: Run) -> list[tuple[str, Outcome]]:
-    """Each file's name and content. Together they take no more room than one result may."""
+    """Each file's name and content. They share one cap."""
     executor, usual = run.executor, run.executor.context
     named = await asyncio.to_thread(named_files, run.prompt.text, usual.workspace)
     if not named:
         return []
     available = {tool.name for tool in executor.toolbox.tools}
     opened = []
-    executor.context = replace(usual, max_chars=usual.max_chars // len(named))
+    executor.context = replace(usual, max_chars=run.window.chars("evidence") // len(named))
     try:
         for name, line in named.items():
             reader = _READERS.get(PurePosixPath(name).suffix.lower(), "")
@@ -50,7 +50,7 @@ async def open_named_files(run: Run) -> list[tuple[str, Outcome]]:
 
 def _is_known(outcome: Outcome, run: Run) -> bool:
     """Whether the last that the conversation holds of this file is this very text."""
-    evidence = [entry.body for entry in run.log.entries if isinstance(entry.body, Evidence)]
+    evidence = [body for body in run.log.recent if isinstance(body, Evidence)]
     path, text = outcome.call.arguments["path"], outcome.result.text
     earlier = [e for e in evidence if e.call.arguments.get("path") == path][:-1]
     if not earlier or earlier[-1].text != text:

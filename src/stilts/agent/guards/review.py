@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stilts.agent import record
+from stilts.agent.context.working_set import state_of
 from stilts.agent.guards import checks
 from stilts.agent.guards.claims import false_claim
 from stilts.agent.guards.evidence import unseen_citation
@@ -35,10 +35,10 @@ UNSEEN_FILE = Objection(
 
 def objections(run: Run, answer: str) -> Iterator[Objection]:
     uses, seen = run.settings.uses, _seen(run)
-    changed = record.changed_in_session(run)
+    changed = set(state_of(run.log, run.executor).changed)
     if uses("claims") and false_claim(answer, changed, quoting=_may_be_quoting(run), seen=seen):
         yield UNMADE_CHANGE
-    runs = checks.runs_since_last_change(run.log.entries)
+    runs = checks.runs_since_last_change(run.log.evidence)
     # Piped text may be a test run's output.
     has_proof = checks.tests_passed(runs) or (run.prompt.material and not changed)
     if uses("checks") and not has_proof and checks.claims_tests_pass(answer):
@@ -49,7 +49,7 @@ def objections(run: Run, answer: str) -> Iterator[Objection]:
 
 def left_failing(run: Run) -> bool:
     """Whether this turn changed files, and the tests then failed."""
-    last = checks.last_test_run(checks.runs_since_last_change(run.log.entries))
+    last = checks.last_test_run(checks.runs_since_last_change(run.log.evidence))
     failed = last is not None and last.status != "done"
     return run.settings.uses("checks") and bool(run.executor.turn.changed) and failed
 

@@ -10,7 +10,7 @@ _SHOWN_LINES = 20
 
 
 async def reply(run: Run, _task: Task | None = None) -> Answer:
-    if run.system == SYSTEM:
+    if run.system.startswith(SYSTEM):
         run.system = SYSTEM_WITHOUT_TOOLS
     if not run.prompt.material:
         run.notify("Answering from the model's own knowledge, not from your files.")

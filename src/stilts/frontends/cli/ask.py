@@ -49,6 +49,7 @@ def ask(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
 async def _run(
     text: str, material: str, options: dict[str, Any], status: Status, as_json: bool
 ) -> bool:
+    from stilts.app.slash.registry import is_command
     from stilts.core.commands import Prompt
     from stilts.frontends.cli.display import Display
 
@@ -56,7 +57,10 @@ async def _run(
     async with session_from(options, display) as session:
         display.send = session.send
         status.line(f"session: {session.info.id}")
+        if is_command(text) and not material:
+            return (await session.command(text)).status == "done"
         finished = await session.run(Prompt(text=text, material=material))
+        await session.settle()
     return finished.status == "done"
 
 

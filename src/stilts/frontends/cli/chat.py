@@ -4,41 +4,83 @@ import contextlib
 import io
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from stilts.core.errors import StiltsError
 from stilts.frontends.cli.options import session_from, session_options
 from stilts.frontends.cli.terminal import Status
+
+if TYPE_CHECKING:
+    from stilts.frontends.cli.display import Display
 
 
 @click.command()
 @session_options
 def chat(as_json: bool, **options: Any) -> None:
-    """Talk line by line. Ctrl-C stops a reply; Ctrl-D or /exit leaves."""
+    """Talk line by line. /help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves."""
     import asyncio
 
-    from stilts.core.commands import Prompt
     from stilts.frontends.cli.display import Display
 
     failed = False
     # The loop runs only during a turn, so that Ctrl-C at the prompt is an ordinary interrupt.
     with Status() as status, asyncio.Runner() as runner:
-        display, stack = Display(status, as_json=as_json), contextlib.AsyncExitStack()
-        session = runner.run(stack.enter_async_context(session_from(options, display)))
-        display.send = session.send
+        conversation = _Conversation(options, Display(status, as_json=as_json), status)
+        runner.run(conversation.open())
         try:
-            status.line(f"session: {session.info.id}")
             for line in _lines():
                 try:
-                    failed |= runner.run(session.run(Prompt(text=line))).status != "done"
+                    failed |= not runner.run(conversation.say(line))
                 except KeyboardInterrupt:
                     if not sys.stdin.isatty():
                         raise
                     status.line("Interrupted.", "yellow")
+                if conversation.is_over:
+                    break
         finally:
-            runner.run(stack.aclose())
+            runner.run(conversation.close())
     sys.exit(1 if failed and not sys.stdin.isatty() else 0)
+
+
+class _Conversation:
+    def __init__(self, options: dict[str, Any], display: "Display", status: Status) -> None:
+        self.is_over = False
+        self._options = options
+        self._display = display
+        self._status = status
+        self._stack = contextlib.AsyncExitStack()
+
+    async def open(self, **overrides: object) -> None:
+        """The old session is closed only once the new one is open."""
+        stack, opening = contextlib.AsyncExitStack(), self._options | overrides
+        self._session = await stack.enter_async_context(session_from(opening, self._display))
+        await self.close()
+        self._stack, self._display.send = stack, self._session.send
+        self._status.line(f"session: {self._session.info.id}")
+
+    async def say(self, line: str) -> bool:
+        """Whether it went well."""
+        from stilts.app.slash.registry import is_command
+        from stilts.core.commands import Prompt
+
+        if not is_command(line):
+            finished = await self._session.run(Prompt(text=line))
+            await self._session.settle()
+            return finished.status == "done"
+        ended = await self._session.command(line)
+        self.is_over = ended.then == "exit"
+        if ended.then == "resume" and ended.resume_id != self._session.info.id:
+            try:
+                await self.open(resume_id=ended.resume_id, directory=None, name=None)
+            except StiltsError as error:
+                self._status.line(f"Error: {error}", "red")
+                return False
+        return ended.status == "done"
+
+    async def close(self) -> None:
+        await self._stack.aclose()
 
 
 def _lines() -> Iterator[str]:
@@ -52,8 +94,6 @@ def _lines() -> Iterator[str]:
         try:
             line = input("you> " if typed else "").removeprefix("\ufeff").strip()
         except EOFError:
-            return
-        if line in ("/exit", "/quit"):
             return
         if line:
             yield line

@@ -51,6 +51,10 @@ class Display:
                 self._status.line(
                     f"Cache miss: {event.content} ({event.cached:,} of {event.total:,} tokens kept)"
                 )
+            case events.CompactionStarted(tokens=tokens):
+                self._status.line(f"Compacting the conversation, now {tokens:,} tokens.")
+            case events.CommandFinished():
+                self._draw_command(event)
             case events.MessageRetracted():
                 self._draft = ""
             case events.ToolStarted():
@@ -72,6 +76,13 @@ class Display:
             self._status.line(f"  {line}", diff_colour(line))
         if len(lines) > _DIFF_LINES:
             self._status.line(f"  ({len(lines) - _DIFF_LINES} more lines)")
+
+    def _draw_command(self, event: events.CommandFinished) -> None:
+        self._status.clear()
+        if event.content and event.status == "done":
+            click.echo(plain(event.content))
+        elif event.content:
+            self._status.line(f"Error: {event.content}", "red")
 
     def _draw_ending(self, event: events.RunFinished) -> None:
         self._status.clear()

@@ -8,8 +8,6 @@ import click
 from stilts.frontends.cli.options import json_option
 from stilts.frontends.cli.terminal import plain
 
-_TITLE_CHARS = 60
-
 
 @click.group(invoke_without_command=True)
 @click.option("--limit", type=click.IntRange(1), default=50, help="How many, newest first.")
@@ -20,19 +18,20 @@ def sessions(context: click.Context, limit: int, as_json: bool) -> None:
     if context.invoked_subcommand:
         return
     from stilts.app.home import home
-    from stilts.store.sessions import Store
+    from stilts.store.sessions import TITLE_CHARS, Store
 
     with Store(home()) as store:
-        found = [(each, store.first_prompt(each)) for each in store.recent(limit=limit)]
-    if as_json:
-        click.echo(json.dumps([vars(each) | {"prompt": prompt} for each, prompt in found]))
-        return
+        found = store.recent(limit=limit)
+        if as_json:
+            click.echo(json.dumps([vars(s) | {"prompt": store.first_prompt(s)} for s in found]))
+            return
+        for each in found:
+            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated))
+            click.echo(
+                plain(f"{each.id}  {when}  {store.title(each):{TITLE_CHARS}}  {each.workspace}")
+            )
     if not found:
         click.echo('No sessions yet. Start one with: stilts ask "..."', err=True)
-    for each, prompt in found:
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated))
-        title = " ".join((each.name or prompt[:_TITLE_CHARS]).split())
-        click.echo(plain(f"{each.id}  {when}  {title:{_TITLE_CHARS}}  {each.workspace}"))
 
 
 @sessions.command()
@@ -40,12 +39,12 @@ def sessions(context: click.Context, limit: int, as_json: bool) -> None:
 @json_option
 def show(wanted: str, as_json: bool) -> None:
     """Print a session's conversation."""
-    from stilts.agent.transcript import wire_messages
     from stilts.app.home import home
+    from stilts.core.events import wire_messages
     from stilts.store.sessions import Store
 
     with Store(home()) as store:
-        messages = store.read(store.find(wanted)).messages
+        messages = store.read(store.find(wanted)).transcript
     if as_json:
         click.echo(json.dumps(wire_messages(messages)))
         return

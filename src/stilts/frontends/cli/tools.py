@@ -23,10 +23,13 @@ def tools(as_json: bool) -> None:
     """List the tools."""
     from dataclasses import asdict
 
+    from stilts.agent.context.tools import SessionTools
+    from stilts.app.home import home
     from stilts.tools.builtin import TOOLS
     from stilts.tools.catalog import USE_TOOL, catalog_of
 
-    effects = [(each, str(each.effect)) for each in (*TOOLS, catalog_of(TOOLS))]
+    every = (*TOOLS, *SessionTools(None, home(), Path.cwd()).tools)
+    effects = [(each, str(each.effect)) for each in (*every, catalog_of(every))]
     effects.append((USE_TOOL, "any"))
     if as_json:
         click.echo(json.dumps([asdict(each.spec) | {"effect": effect} for each, effect in effects]))
@@ -93,7 +96,7 @@ async def _run(name: str, arguments: dict[str, Any], root: Path, status: Status)
     events.subscribe(seen.append)
     events.subscribe(status.show)
     with open_toolbox(root, loaded.config, events.emit) as toolbox:
-        executor = Executor(toolbox, f"stilts tool {name}", record=lambda evidence: None)
+        executor = Executor(toolbox, f"stilts tool {name}", record=lambda evidence: 0)
         executor.context = replace(executor.context, max_chars=_MAX_CHARS)
         await executor.call(ToolCall(name=name, arguments=arguments))
     for warning in executor.turn.warnings:

@@ -1,7 +1,6 @@
 """`stilts undo`: take back the latest turn that changed this folder."""
 
 import sys
-import textwrap
 from pathlib import Path
 
 import click
@@ -22,15 +21,5 @@ def undo(directory: Path | None) -> None:
 
     root = directory or Path.cwd()
     undone = open_history(root, load_config(root).config).undo()
-    lines = [
-        f"Undoing: {textwrap.shorten(undone.label[:200], 80, placeholder=' ...')}",
-        *(f"  restored {name}" for name in undone.restored),
-        *(f"  removed  {name}" for name in undone.removed),
-        *(f"  kept     {name}, which has changed since" for name in undone.kept),
-    ]
-    if undone.earlier:
-        lines.append(f"The earlier versions of the kept files are in {undone.earlier}")
-    if undone.interrupted:
-        lines.append("That turn was killed during a call, so check the folder for leftovers.")
-    click.echo(plain("\n".join(lines)))
+    click.echo(plain(str(undone)))
     sys.exit(1 if undone.kept else 0)

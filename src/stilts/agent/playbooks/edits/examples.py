@@ -29,7 +29,7 @@ async def example_of(run: Run, name: str, request: str) -> str | None:
         names = {node.id for node in ast.walk(claim) if isinstance(node, ast.Name)}
         used = literals.values(rest)
         return (
-            isinstance(claim, ast.Compare) and names == {name} and 1 < len(used) and used <= given
+            isinstance(claim, ast.Compare) and names == {name} and len(used) > 1 and used <= given
         )
 
     if len(given) < 2:

@@ -1,0 +1,93 @@
+"""What a session keeps from turn to turn, and the fixed prompt that follows from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from stilts.agent.context.rules import project_rules
+from stilts.agent.context.window import Window
+from stilts.agent.events import EventBus
+from stilts.agent.executor import Executor, Toolbox
+from stilts.agent.loop import fixed_tools
+from stilts.agent.run import Run
+from stilts.agent.settings import AgentSettings, Guidance
+from stilts.agent.system import SYSTEM, SYSTEM_WITHOUT_TOOLS
+from stilts.core.commands import Prompt
+from stilts.core.events import Inspected, wire_messages
+from stilts.core.messages import Message
+from stilts.core.model import CHARS_PER_TOKEN, Model, Request, Think
+from stilts.core.tool import ToolSpec
+from stilts.store.log import Log
+
+
+@dataclass(frozen=True)
+class Options:
+    system: str = ""
+    think: Think = "auto"
+    guidance: Guidance = "auto"
+    tools: bool = True
+    settings: AgentSettings = field(default_factory=AgentSettings)
+    can_steer: Callable[[Model], bool] = lambda model: model.capabilities.native_calls
+    """What `auto` guidance goes by."""
+
+    def is_guided(self, model: Model) -> bool:
+        steers = self.guidance == "free" or (self.guidance == "auto" and self.can_steer(model))
+        return self.tools and not steers
+
+
+@dataclass
+class Setup:
+    log: Log
+    events: EventBus
+    toolbox: Toolbox
+    options: Options
+    window: Window
+
+    @property
+    def system_prompt(self) -> str:
+        """The user's own, now or earlier in this session, or else the built-in one."""
+        uses_tools = self.options.tools
+        own = self.options.system or self.log.system
+        opening = own or (SYSTEM if uses_tools else SYSTEM_WITHOUT_TOOLS)
+        has_rules = uses_tools and self._rules
+        return f"{opening}\n\nThe project's rules:\n{self._rules}" if has_rules else opening
+
+    @property
+    def tools(self) -> list[ToolSpec]:
+        return [tool.spec for tool in self.toolbox.tools] if self.options.tools else []
+
+    def request(self, *, fixed_only: bool = False) -> Request:
+        """What the free loop would send now."""
+        messages = [Message.system(self.system_prompt), *(() if fixed_only else self.log.messages)]
+        tools = fixed_tools(self.tools, self.options.settings, self.window.size)
+        return Request(messages, tools, self.options.think)
+
+    def executor(self, label: str) -> Executor:
+        return Executor(self.toolbox, label, self.log.add_evidence)
+
+    def start(self, prompt: Prompt, model: Model, executor: Executor) -> Run:
+        options, window = self.options, self.window
+        self.events.common["model"] = model.name
+        window.used = 0  # A playbook's questions do not hold the conversation.
+        executor.context = replace(executor.context, max_chars=window.chars("result"))
+        emit, system = self.events.emit, self.system_prompt
+        return Run(
+            prompt, model, self.log, executor, emit, options.settings, system, window, options.think
+        )
+
+    def inspection(self) -> Inspected:
+        functions = [
+            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+            for tool in self.request().tools
+        ]
+        return Inspected(
+            system=self.system_prompt,
+            tools=[{"type": "function", "function": function} for function in functions],
+            messages=wire_messages(self.log.messages),
+        )
+
+    @cached_property
+    def _rules(self) -> str:
+        """Read once, since a change to the start of the prompt would cost the whole cache."""
+        chars = self.window.tokens("rules") * CHARS_PER_TOKEN
+        return project_rules(self.toolbox.context.workspace, chars)

@@ -1,0 +1,1 @@
+"""The slash commands, in one registry that every front end shares."""
