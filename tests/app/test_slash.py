@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from stilts.app.slash.registry import is_command
+from stilts.app.slash import is_command
 from stilts.app.wiring import Launch
 from stilts.core.commands import Cancel, Compact, SlashCommand
 from stilts.core.events import CommandFinished, Compacted

@@ -7,7 +7,6 @@ from dataclasses import replace
 from stilts.agent import record
 from stilts.agent.context.fitting import NoRoomError
 from stilts.agent.loop import FreeLoop
-from stilts.agent.playbooks.route import guide
 from stilts.agent.run import Answer, Run
 from stilts.agent.setup import Setup
 from stilts.core.commands import Prompt
@@ -61,8 +60,11 @@ class Turn:
         model = await connect()
         self.run = run = setup.start(prompt, model, self._executor)
         _refuse_if_far_too_long(asked.text, run.window.size)
-        if setup.options.is_guided(model) and (answer := await guide(run)):
-            return answer
+        if setup.options.is_guided(model):
+            from stilts.agent.playbooks.route import guide  # The free loop need not wait for it.
+
+            if answer := await guide(run):
+                return answer
         return await FreeLoop(run, setup.tools).answer()
 
     def _finish(self, answer: Answer) -> RunFinished:

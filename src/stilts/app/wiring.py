@@ -17,8 +17,6 @@ from stilts.app.config import load_config
 from stilts.app.connection import Connection, choose_model
 from stilts.app.home import home
 from stilts.app.settings import Config
-from stilts.app.slash.command import Call
-from stilts.app.slash.registry import carry_out
 from stilts.core.errors import UsageError
 from stilts.core.events import CommandFinished, Emit, Notice
 from stilts.knowledge.index import Index
@@ -116,6 +114,9 @@ async def scratch_session(
 
 
 async def _slash(store: Store, bound: SessionTools, session: Session, text: str) -> CommandFinished:
+    from stilts.app.slash.command import Call
+    from stilts.app.slash.registry import carry_out
+
     return await carry_out(Call(session, store, bound, text))
 
 

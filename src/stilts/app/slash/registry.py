@@ -28,14 +28,6 @@ COMMANDS = {
 }
 
 
-def is_command(text: str) -> bool:
-    """A prompt may start with a path, such as /etc/hosts or /tmp."""
-    name, *rest = text.split(maxsplit=1) or [""]
-    return name.lower() in COMMANDS or (
-        not rest and name[:1] == "/" and name[1:2].isalpha() and "/" not in name[1:]
-    )
-
-
 async def carry_out(call: Call) -> CommandFinished:
     """`call.text` is the whole line."""
     try:

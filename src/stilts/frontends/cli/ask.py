@@ -49,7 +49,7 @@ def ask(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
 async def _run(
     text: str, material: str, options: dict[str, Any], status: Status, as_json: bool
 ) -> bool:
-    from stilts.app.slash.registry import is_command
+    from stilts.app.slash import is_command
     from stilts.core.commands import Prompt
     from stilts.frontends.cli.display import Display
 

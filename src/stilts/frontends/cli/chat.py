@@ -62,7 +62,7 @@ class _Conversation:
 
     async def say(self, line: str) -> bool:
         """Whether it went well."""
-        from stilts.app.slash.registry import is_command
+        from stilts.app.slash import is_command
         from stilts.core.commands import Prompt
 
         if not is_command(line):
