@@ -127,7 +127,10 @@ class Reply:
     """The output cap or the end of the window stopped it."""
     usage: Usage = Usage()
     odds: tuple[Mapping[str, float], ...] = ()
-    """For each token, the likeliest tokens and their probabilities, before any constraint."""
+    """For each token, the likeliest tokens and their probabilities, before any constraint.
+
+    A server that speculates leaves out the tokens that it drafted, but never the first.
+    """
 
 
 Delta = Prefilling | TextDelta | ThinkingDelta | CallDelta | Retraction
@@ -143,6 +146,9 @@ class Model(Protocol):
 
     def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         """Deltas, then exactly one `Reply`. Closing the generator stops the server."""
+
+    async def count(self, request: Request) -> int | None:
+        """The prompt's tokens by the server's template and tokenizer, or None if it cannot say."""
 
     async def aclose(self) -> None: ...
 

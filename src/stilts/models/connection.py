@@ -31,6 +31,22 @@ _OVERFLOW = re.compile(
     r"|(exceed|maximum|greater than).{0,60}context|context.{0,40}exceeded",
     re.IGNORECASE,
 )
+# Each holds llama.cpp's field, then the wordings of llama.cpp, OpenAI, vLLM, LM Studio and others.
+_WINDOW = (
+    r'"n_ctx": ?(\d+)',
+    r"context (?:size|length|window)(?: is| of)?(?: only)? \(?(\d+)",
+    r"tokens > (\d+)",
+    r"(?:model length|limit) of (\d+)",
+)
+_PROMPT_TOKENS = (
+    r'"n_prompt_tokens": ?(\d+)',
+    r"(\d+) (?:in the messages|in your prompt|input tokens)",
+    r"(?:request \(|input \(|resulted in |requested |keep the first |too long: )(\d+) tokens",
+)
+
+
+def at(path: str) -> Route:
+    return lambda url: url + path
 
 
 class UnreachableError(ModelError):
@@ -61,6 +77,11 @@ class Connection:
         """One JSON object: by GET, or by POST if there is a body."""
         async with self._exchange(route, body) as (url, response):
             return _decode(url, await response.aread())
+
+    async def fetch_value(self, route: Route) -> object:
+        """Any JSON value, by GET. None if the answer is not JSON."""
+        async with self._exchange(route, None) as (_, response):
+            return _parse(await response.aread())
 
     async def stream(self, route: Route, body: Json) -> AsyncGenerator[Json, None]:
         """The server-sent events of a POST, or its one object if the server does not stream.
@@ -186,12 +207,21 @@ def _failure(url: str, data: bytes) -> ModelError:
 
 
 def _overflow(data: bytes) -> ContextOverflowError | None:
-    if not _OVERFLOW.search(data.decode(errors="replace")):
+    text = data.decode(errors="replace")
+    if not _OVERFLOW.search(text):
         return None
     return ContextOverflowError(
         f"The conversation does not fit the model's window ({_reason(data)}). "
-        "Start a new session or load the model with a larger window."
+        "Start a new session or load the model with a larger window.",
+        window=_figure(text, _WINDOW),
+        tokens=_figure(text, _PROMPT_TOKENS),
     )
+
+
+def _figure(text: str, patterns: tuple[str, ...]) -> int | None:
+    ungrouped = re.sub(r"(?<=\d),(?=\d{3})", "", text[:2000])
+    found = (re.search(pattern, ungrouped, re.IGNORECASE) for pattern in patterns)
+    return next((int(match[1]) for match in found if match and int(match[1])), None)
 
 
 def _reason(data: bytes) -> str:

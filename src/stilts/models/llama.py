@@ -8,10 +8,11 @@ from typing import Self
 from urllib.parse import urlencode
 
 from stilts.core.errors import ModelError
-from stilts.core.messages import Message
+from stilts.core.messages import Image, Message
 from stilts.core.model import ENOUGH_THINKING, Capabilities, Delta, Lease, Reply, Request, Think
+from stilts.models.cache.server import SlotServer
 from stilts.models.chat import Completion, chat_body, declare
-from stilts.models.connection import Connection, Json, RefusedError, Route
+from stilts.models.connection import Connection, Json, RefusedError, at
 from stilts.models.dialects.reader import Reader
 from stilts.models.history import normalise
 from stilts.models.prompted import HERMES, PROMPTED, TextForm, calls_as_text, with_tools
@@ -71,6 +72,7 @@ class LlamaModel:
     ) -> None:
         self.name = name
         self.capabilities = capabilities
+        self.slot_server = SlotServer(connection, served_name)
         self._served_name = served_name
         self._connection = connection
         self._sampling = sampling
@@ -85,7 +87,7 @@ class LlamaModel:
         connection = Connection(lease)
         try:
             # A server that routes between several models describes only the one that is named.
-            props = await connection.fetch(_route(f"/props?{urlencode({'model': served_name})}"))
+            props = await connection.fetch(at(f"/props?{urlencode({'model': served_name})}"))
         except RefusedError as error:
             if error.status != 404:
                 raise
@@ -104,6 +106,37 @@ class LlamaModel:
         return cls(name, served_name, connection, sampling, template, capabilities)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        body, echo = await self._prefilled_body(request)
+        reader = Reader(request, opens_thinking=self._opens_thinking, thinks=self._template.thinks)
+        chunks = self._connection.stream(at("/v1/chat/completions"), body)
+        async with aclosing(Completion(reader, echo=echo).read(chunks)) as items:
+            async for item in items:
+                self._opens_thinking = reader.opens_thinking
+                yield item
+
+    async def count(self, request: Request) -> int | None:
+        if any(isinstance(part, Image) for message in request.messages for part in message.parts):
+            return None  # The tokenizer sees only an image's marker.
+        try:
+            return len(await self.tokenize(await self.render(request))) or None
+        except RefusedError:
+            return None
+
+    async def render(self, request: Request) -> str:
+        """The prompt as the template writes it."""
+        body, _ = await self._prefilled_body(request)
+        return await self._apply_template(body)
+
+    async def tokenize(self, prompt: str) -> list[int]:
+        body = {"model": self._served_name, "content": prompt, "add_special": True}
+        answer = await self._connection.fetch(at("/tokenize"), body) if prompt else {}
+        return answer.get("tokens") or []
+
+    async def aclose(self) -> None:
+        """Nothing is held between requests."""
+
+    async def _prefilled_body(self, request: Request) -> tuple[Json, str]:
+        """The body, and the text that the server will repeat before the reply proper."""
         body, echo = self._body(request), ""
         if request.prefill:
             start = await self._reply_start()
@@ -111,15 +144,7 @@ class LlamaModel:
             body["messages"].append(start | {"content": echo})
             # Only some versions repeat a prefill unasked, and a repeat cannot be told by looking.
             body["echo"] = True
-        reader = Reader(request, opens_thinking=self._opens_thinking, thinks=self._template.thinks)
-        chunks = self._connection.stream(_route("/v1/chat/completions"), body)
-        async with aclosing(Completion(reader, echo=echo).read(chunks)) as items:
-            async for item in items:
-                self._opens_thinking = reader.opens_thinking
-                yield item
-
-    async def aclose(self) -> None:
-        """Nothing is held between requests."""
+        return body, echo
 
     def _body(self, request: Request) -> Json:
         body = chat_body(
@@ -183,11 +208,11 @@ class LlamaModel:
     async def _render(self, *reply: Json) -> str:
         body = self._body(Request([Message.user("Q")], think="off"))
         body["messages"] += reply
-        return str((await self._connection.fetch(_route("/apply-template"), body)).get("prompt"))
+        return await self._apply_template(body)
 
-
-def _route(path: str) -> Route:
-    return lambda url: url + path
+    async def _apply_template(self, body: Json) -> str:
+        answer = await self._connection.fetch(at("/apply-template"), body)
+        return str(answer.get("prompt") or "")
 
 
 def _gbnf_literal(text: str) -> str:
