@@ -58,6 +58,16 @@ async def choose(
     raise UndecidedError(f"The model would not choose among {', '.join(options)}.")
 
 
+async def classify(
+    run: Run, question: Question, kinds: Sequence[str], synonyms: Mapping[str, str]
+) -> dict[str, float]:
+    """As `choose`. A model's own words for a kind get odds that it would not give to ours."""
+    odds = dict.fromkeys(kinds, 0.0)
+    for word, chance in (await choose(run, question, [*kinds, *synonyms])).items():
+        odds[synonyms.get(word, word)] += chance
+    return {kind: odds[kind] for kind in sorted(odds, key=lambda kind: -odds[kind])}
+
+
 def combined(rivals: Mapping[Option, tuple[float, float]]) -> dict[Option, float]:
     """Odds from each rival's search score, as a share of the best, and from the model's odds.
 

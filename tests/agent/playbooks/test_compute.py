@@ -82,3 +82,18 @@ async def test_a_needed_condition_is_not_dropped(play):
     select = "COUNT(*) FROM data WHERE country = 'DE' AND amount > 5"
     played = await play(files, "How many sales over 5 to Germany in sales.csv?", select=select)
     assert played.status == "failed" or played.text.startswith("1\n")
+
+
+async def test_a_month_is_never_taken_for_its_first_day(play):
+    files = {"sales.csv": "day,amount\n2025-03-01,1\n2025-03-09,2\n2025-04-01,4\n"}
+    select = [
+        f"SUM(amount) FROM data WHERE day {c}" for c in ("= '2025-03-01'", "LIKE '2025-03-%'")
+    ]
+    played = await play(files, "What was the amount in March 2025 in sales.csv?", select=select)
+    assert played.text.startswith("3\n") and "LIKE '%2025-03-%'" in played.asked["select"][0]
+
+
+async def test_a_figure_in_a_log_is_found_as_a_whole_word(play):
+    files = {"web.log": "GET /a/404 200\nGET /b 404\nGET /c 14040\n"}
+    select = "COUNT(*) FROM data WHERE status = '404'"
+    assert (await play(files, "How many got 404 in web.log?", select=select)).text.startswith("1\n")

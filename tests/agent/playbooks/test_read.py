@@ -80,3 +80,9 @@ async def test_an_invented_person_is_not_shown(play):
     claim = "The agent, Peter Jones of Leeds."
     played = await play({"lease.md": MARKDOWN}, "Who has the deposit?", prose=claim)
     assert "Jones" not in played.text
+
+
+async def test_an_option_is_picked_from_those_that_the_manual_names(play):
+    manual = "# Fetch\n\nUse `--quiet` to hide the progress bar.\n\nUse `--out` to name the file.\n"
+    played = await play({"use.md": manual}, "What hides the progress bar?", sought="parameter")
+    assert played.text.startswith("`--quiet`.") and played.sources == ["use.md (Fetch)"]

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.cli import stilts
 from tests.support.narrow import PLAIN_SERVER
 
 PORTS = {"a.toml": "port = 80\n", "b.toml": "port = 81\n"}
@@ -120,3 +121,16 @@ async def test_a_question_about_a_result_changes_nothing(play):
 async def test_half_a_request_is_not_done(play, files, request_):
     played = await play(files, request_, value="90", **SET)
     assert played.status != "done" or "".join(played.files.values()).count("90") == 2
+
+
+async def test_a_memory_is_shown_where_the_files_have_nothing(play, tmp_path):
+    stilts("memory", "add", "Releases are cut on Fridays", cwd=tmp_path)
+    played = await play(PORTS, "When are releases cut?")
+    assert played.text.startswith("Not found:") and "Fridays" in played.text
+
+
+async def test_running_and_then_mending_is_a_repair(play):
+    test = "from calc import add\n\nassert add(2, 3) == 5\n"
+    files = {"calc.py": "def add(a, b):\n    return a - b\n", "test_calc.py": test}
+    played = await play(files, "Run the checks, then sort it out", intent=["run", "fix"])
+    assert "a + b" in played.files["calc.py"]

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from stilts.agent.context.recall import recalled
 from stilts.agent.narrow import UndecidedError
 from stilts.agent.playbooks import answer, change, compute, direct, read, repair
 from stilts.agent.playbooks.steps import grounding, intent, literals, parts
@@ -42,8 +43,18 @@ async def guide(run: Run) -> Answer | None:
         run.executor.turn.rollback()
         result = replace(result, error=f"{result.error} Every file is as it was.")
     if run.log.messages[-1].role == "user":
+        result = await _with_memories(run, result)
         run.say(result.text)
         run.record(Message.assistant(f"{result.text}\n{result.error}".strip()))
+    return result
+
+
+async def _with_memories(run: Run, result: Answer) -> Answer:
+    """A playbook has no place for them in its questions, so the user is shown them instead."""
+    if memories := await recalled(run, run.window.chars("memory")):
+        if not grounding.is_confident(result):
+            return replace(result, text=f"{result.text}\n{memories}")
+        run.notify(memories)
     return result
 
 

@@ -109,6 +109,8 @@ def mismatch(sql: str, question: str, filters: dict[str, str]) -> str:
     for value in filters:
         if value.lower().replace("'", "''") not in sql.lower():
             return f"its query ignored {value}"
+    if re.search(r"= '\d{4}-\d\d-01'", sql) and (_period(question) or "").endswith("-"):
+        return "its query took a month for its first day"
     written = {*literals.numbers(sql), *(digits.lstrip("0") for digits in re.findall(r"\d+", sql))}
     if ignored := set(literals.numbers(question)) - written - {"0"}:
         return f"its query ignored {min(ignored)}"

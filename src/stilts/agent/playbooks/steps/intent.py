@@ -3,7 +3,7 @@
 import re
 from typing import Literal, cast, get_args
 
-from stilts.agent.narrow import Question, choose
+from stilts.agent.narrow import Question, choose, classify
 from stilts.agent.playbooks.steps import checks, literals
 from stilts.agent.playbooks.steps.task import Task, is_test
 from stilts.agent.run import Run
@@ -73,11 +73,13 @@ _SCOPE = Question(
     ],
     opening="The question is",
 )
+_SYNONYMS = {"correct": "fix", "repair": "fix", "debug": "fix"}
 _SHOWN_CHARS = 400
 
 
 async def guess(run: Run, text: str) -> dict[Intent, float]:
-    odds = await choose(run, _INTENT.about(text[:_SHOWN_CHARS]), get_args(Intent))
+    said = text.partition("Traceback")[0].strip() or text
+    odds = await classify(run, _INTENT.about(said[:_SHOWN_CHARS]), get_args(Intent), _SYNONYMS)
     return cast(dict[Intent, float], odds)
 
 
@@ -94,15 +96,17 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
     # A question that is taken for an edit does harm, and the opposite mistake does none.
     if asks:
         acting = 1 if is_specific else 0.1
+        mending = 8.0 if shows_a_result else 3 if shows_a_fault else 1
     else:
         acting = 1.5 if is_specific or literals.values(task.text) else 0.4
+        mending = 8 if shows_a_result or shows_a_fault else 1.5
     weights: dict[Intent, float] = {
-        "reply": 0.1 if task.paths or task.symbols else 1,
+        "reply": 0.1 if task.paths or task.symbols or (shows_a_fault and not asks) else 1,
         "calculate": 0 if task.paths or not literals.numbers(task.text) else 1,
         "summarize": 0.1 if any(map(is_table, task.paths)) else 1,
         "explain": 1 if asks else 0.7,
         "edit": acting * (3 if coins_a_name else 1),
-        "fix": 8 if (shows_a_fault and not asks) or shows_a_result else 1 if asks else 1.5,
+        "fix": mending,
         "run": 0.5,
     }
     return max(odds, key=lambda intent: odds[intent] * weights.get(intent, 1))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from stilts.agent.narrow import Question, choose, write
+from stilts.agent.narrow import Question, classify, write
 from stilts.agent.playbooks.steps.source import Source
 from stilts.agent.playbooks.steps.task import Task, shadows
 from stilts.agent.run import Run
@@ -11,12 +11,10 @@ from stilts.knowledge.index import Passage, Symbol
 from stilts.knowledge.terms import match
 from stilts.tools.code import Found
 
-_KINDS = {
-    **{kind: kind for kind in ("function", "class", "parameter", "number", "file", "text")},
-    # The model's own words for these get the odds that it would not give to ours.
-    **dict.fromkeys(("argument", "keyword", "option", "flag", "variable"), "parameter"),
-    "method": "function",
-}
+_KINDS = ("function", "class", "parameter", "number", "file", "text")
+_SYNONYMS = {"method": "function"} | dict.fromkeys(
+    ("argument", "keyword", "option", "flag", "variable"), "parameter"
+)
 _SOUGHT = Question(
     """Write the search for each question: what kind of thing to find, and a few words.
 function: a function
@@ -59,12 +57,10 @@ class Sought:
 
 
 async def sought(run: Run, question: str) -> Sought:
-    odds = dict.fromkeys(_KINDS.values(), 0.0)
-    for word, chance in (await choose(run, _SOUGHT.about(question), list(_KINDS))).items():
-        odds[_KINDS[word]] += chance
+    odds = await classify(run, _SOUGHT.about(question), _KINDS, _SYNONYMS)
     if not run.settings.uses("keywords"):
         return Sought(odds, "")
-    asked = _SOUGHT.about(question, f"Find {max(odds, key=lambda kind: odds[kind])}:")
+    asked = _SOUGHT.about(question, f"Find {next(iter(odds))}:")
     words = (await write(run, asked, max_tokens=16, stop=("\n",)) or "").split()
     copied = {word for _, search in _SOUGHT.examples for word in search.split()}
     return Sought(odds, " ".join(w for w in words if w not in copied or match(w, question)))
