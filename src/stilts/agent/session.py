@@ -36,6 +36,7 @@ class Session:
     def __post_init__(self) -> None:
         self.log, self.events = self.setup.log, self.setup.events
         self._one_at_a_time = asyncio.Lock()
+        self._connecting = asyncio.Lock()
         self._cancel_current: Callable[[], object] | None = None
         self._queued: set[asyncio.Task[object]] = set()
         self._review: asyncio.Task[object] | None = None
@@ -110,7 +111,8 @@ class Session:
                 self._cancel_current = None
 
     async def model(self) -> Model:
-        model = await self.connect()
+        async with self._connecting:  # A command that only looks may ask while a run does.
+            model = await self.connect()
         self.setup.window.open(model)
         return model
 

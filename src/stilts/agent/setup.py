@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from stilts.agent.context.rules import project_rules
+from stilts.agent.context.rules import opening_of, whole_rules
 from stilts.agent.context.window import Window
 from stilts.agent.events import EventBus
 from stilts.agent.executor import Executor, Toolbox
@@ -49,8 +49,10 @@ class Setup:
         uses_tools = self.options.tools
         own = self.options.system or self.log.system
         opening = own or (SYSTEM if uses_tools else SYSTEM_WITHOUT_TOOLS)
-        has_rules = uses_tools and self._rules
-        return f"{opening}\n\nThe project's rules:\n{self._rules}" if has_rules else opening
+        # Cut here, since the window's true size is known only once the model is open.
+        chars = self.window.tokens("rules") * CHARS_PER_TOKEN
+        rules = opening_of(self._rules, chars) if uses_tools else ""
+        return f"{opening}\n\nThe project's rules:\n{rules}" if rules else opening
 
     @property
     def tools(self) -> list[ToolSpec]:
@@ -89,5 +91,4 @@ class Setup:
     @cached_property
     def _rules(self) -> str:
         """Read once, since a change to the start of the prompt would cost the whole cache."""
-        chars = self.window.tokens("rules") * CHARS_PER_TOKEN
-        return project_rules(self.toolbox.context.workspace, chars)
+        return whole_rules(self.toolbox.context.workspace)

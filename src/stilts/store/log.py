@@ -42,6 +42,9 @@ class Note(Frozen):
     """A line to keep in view, from the user or distilled by the model."""
 
     text: str
+    distilled: bool = False
+    changed: tuple[str, ...] = ()
+    """Files that the user changed between turns, which outdates the checks."""
 
 
 class WorkState(Frozen):
@@ -125,8 +128,13 @@ class Log:
         return len(self.evidence)
 
     def branch_before(self, entry: Entry) -> None:
-        """Make the next entry a sibling of this one. The old branch stays in the store."""
-        self._replay(self.entries[: self.entries.index(entry)])
+        """Go on from before this entry, with the user's notes. The old branch stays stored."""
+        fork = self.entries.index(entry)
+        dropped = [each.body for each in self.entries[fork:]]
+        self._replay(self.entries[:fork])
+        for body in dropped:
+            if isinstance(body, Note) and not body.distilled:
+                self.append(body)
 
     def _replay(self, entries: list[Entry]) -> None:
         """The views are kept up as entries come, so that a step costs no more in a long session."""

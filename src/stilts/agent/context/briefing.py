@@ -1,5 +1,6 @@
 """The state of the work in words, for a model or a person who has not seen the messages."""
 
+import re
 from collections.abc import Sequence
 
 from stilts.agent.context.working_set import clip, next_action, open_questions
@@ -8,6 +9,11 @@ from stilts.store.log import WorkState
 HEADING = "# State of the work"
 
 _LATER_REQUEST_CHARS = 200
+_SECTION = re.compile(
+    r"^(Goal|Last request|Changed files|Checks|Last error|Notes|Summary|Requests in between"
+    r"|Results \(.*\)|Not seen yet|Next):",
+    re.MULTILINE,
+)
 
 
 def briefing(state: WorkState, chars: int, *, current: str = "") -> str:
@@ -30,6 +36,26 @@ def briefing(state: WorkState, chars: int, *, current: str = "") -> str:
         *findings(state, room // 3),
     ]
     return "\n".join([HEADING, *firm, *loose])
+
+
+def state_in(text: str) -> WorkState:
+    """What a briefing says, read back. A file in some other form is all summary."""
+    opening, *parts = _SECTION.split(text.removeprefix(HEADING))
+    said: dict[str, str] = {}
+    for label, body in zip(parts[::2], parts[1::2], strict=True):
+        said[label] = f"{said[label]}\n{label}:{body}".strip() if label in said else body.strip()
+
+    def items(label: str, separator: str) -> tuple[str, ...]:
+        return tuple(filter(None, said.get(label, "").removeprefix("- ").split(separator)))
+
+    return WorkState(
+        requests=tuple(filter(None, map(said.get, ("Goal", "Last request")))),
+        changed=items("Changed files", ", "),
+        checks=tuple(re.findall(r"(?s)(.+?: (?:passed|failed))(?:; |$)", said.get("Checks", ""))),
+        notes=items("Notes", "\n- "),
+        error=said.get("Last error", ""),
+        summary=f"{opening}{said.get('Summary', '')}".strip(),
+    )
 
 
 def facts(state: WorkState, chars: int) -> list[str]:

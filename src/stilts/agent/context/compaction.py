@@ -82,7 +82,7 @@ async def summarised(run: Run, request: Request, state: WorkState) -> WorkState:
 
 
 def _shortenings(run: Run) -> list[list[Message]]:
-    """The conversation with less and less in it. Each keeps the request in hand."""
+    """The conversation with less and less in it. Each keeps the request in hand, if any."""
     messages = [m for m in run.log.messages if not (m.from_harness and m.text.startswith(HEADING))]
     asked = max((n for n, m in enumerate(messages) if _is_request(m)), default=len(messages))
     step = max((n for n, m in enumerate(messages) if m.role == "assistant"), default=0)
@@ -91,11 +91,13 @@ def _shortenings(run: Run) -> list[list[Message]]:
     numbers = {e.call.id: n for n, e in enumerate(run.log.evidence, 1) if e.call.id in calls}
     stubs = [_stub(m, calls.get(m.call_id), numbers.get(m.call_id, 0)) for m in messages]
     request = messages[asked : asked + 1]
+    # Kept without its answer, a finished request would be taken up again. The briefing has it.
+    is_answered = any(m.role == "assistant" and not m.calls for m in messages[-1:])
     return [
         [*filter(None, stubs[:step]), *messages[step:]],
         [*request, *messages[step:]],
         [*request, *filter(None, stubs[step:])],
-        request,
+        [] if is_answered else request,
     ]
 
 

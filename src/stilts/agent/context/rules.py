@@ -8,11 +8,19 @@ FILE = "AGENTS.md"
 
 
 def project_rules(workspace: Workspace, chars: int) -> str:
-    """Its opening, to a whole line. Nothing if there is none, or it cannot be read as text."""
+    return opening_of(whole_rules(workspace), chars)
+
+
+def whole_rules(workspace: Workspace) -> str:
+    """Nothing if there is no such file, or it cannot be read as text."""
     try:
-        text = read_text(workspace.resolve(FILE), workspace.settings.max_file_bytes).text.strip()
+        return read_text(workspace.resolve(FILE), workspace.settings.max_file_bytes).text.strip()
     except (ToolError, OSError):
         return ""
+
+
+def opening_of(text: str, chars: int) -> str:
+    """To a whole line."""
     if len(text) <= chars:
         return text
     kept = text[:chars].rpartition("\n")[0] or text[:chars]

@@ -50,4 +50,4 @@ async def distil(run: Run, outcome: Outcome) -> None:
         tries=1,
     )
     if sentence:
-        run.log.append(Note(text=f"E{outcome.number}: {sentence}"))
+        run.log.append(Note(text=f"E{outcome.number}: {sentence}", distilled=True))

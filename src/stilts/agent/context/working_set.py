@@ -36,6 +36,7 @@ def state_of(log: Log, turn: Executor | None = None) -> WorkState:
                 error = ""
             case Note():
                 notes += (body.text,)
+                changed, checks = _after(changed, checks, body.changed, ())
             case RunEnd():
                 changed, checks = _after(changed, checks, body.changed, body.checks)
             case Evidence():

@@ -1,6 +1,6 @@
 """What a slash command is, and what it is given."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from stilts.agent.context.tools import SessionTools
@@ -9,6 +9,7 @@ from stilts.agent.session import Session
 from stilts.core.commands import Prompt
 from stilts.core.errors import UsageError
 from stilts.core.events import CommandFinished
+from stilts.store.log import Note, RunEnd
 from stilts.store.sessions import Store
 
 
@@ -24,6 +25,13 @@ class Call:
         """For a command that talks to the model."""
         setup = self.session.setup
         return setup.start(Prompt(text=""), await self.session.model(), setup.executor(""))
+
+    def note_change(self, did: str, names: Sequence[str]) -> None:
+        """A note is given once, so the turn's number tells this change from an earlier one."""
+        log = self.session.log
+        turns = sum(isinstance(entry.body, RunEnd) for entry in log.entries)
+        text = f"After turn {turns}, the user {did} {', '.join(names)}."
+        log.append(Note(text=text, changed=tuple(names)))
 
 
 Handler = Callable[[Call], Awaitable[str | CommandFinished]]

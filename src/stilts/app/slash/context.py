@@ -1,7 +1,7 @@
 """Commands that change what the model is sent."""
 
 from stilts.agent.context import compaction
-from stilts.agent.context.briefing import HEADING, briefing
+from stilts.agent.context.briefing import briefing, state_in
 from stilts.agent.context.tools import checkpoint_text
 from stilts.agent.context.working_set import clip, state_of
 from stilts.app.slash.command import Call, slash
@@ -11,7 +11,7 @@ from stilts.core.errors import StiltsError
 from stilts.core.events import CommandFinished
 from stilts.core.messages import Message, ToolCall
 from stilts.core.slots import SlotControl
-from stilts.store.log import Reset, RunEnd, WorkState
+from stilts.store.log import Log, Reset, RunEnd, WorkState
 
 
 @slash("/compact", alone=True)
@@ -28,8 +28,10 @@ async def compact(call: Call) -> str:
 @slash("/continue")
 async def go_on(call: Call) -> CommandFinished:
     """Send the request that was stopped for want of room, or else tell the model to go on."""
-    ends = (body for body in reversed(call.session.log.recent) if isinstance(body, RunEnd))
-    prompt = next((end.held for end in ends), None) or Prompt(text="Go on.")
+    held = _held(call.session.log)
+    if not (held or call.session.log.messages):
+        raise StiltsError("Nothing has been asked yet, so there is nothing to go on with.")
+    prompt = held or Prompt(text="Go on.")
     finished = await call.session.run(prompt.model_copy(update={"force": True}))
     return CommandFinished(status=finished.status)
 
@@ -52,8 +54,7 @@ async def load_checkpoint(call: Call) -> str:
     """Go on from a checkpoint alone: the latest, or the one named."""
     text = call.bound.checkpoints.read(*filter(None, [call.text]))
     shown = clip(text, call.session.setup.window.chars("history"))
-    # In a compaction, its text stands in for the requests that it came from.
-    _restart(call, shown, WorkState(summary=text.removeprefix(HEADING).strip()))
+    _restart(call, shown, state_in(text))
     return f"{text}\nThe conversation now starts from this."
 
 
@@ -90,7 +91,7 @@ async def wipe_agent(call: Call) -> str:
     """Drop the conversation, its cache, evidence and notes. Memory stays."""
     call.session.log.append(Reset(why="wipe"))
     try:
-        if isinstance(model := await call.session.connect(), SlotControl):
+        if isinstance(model := await call.session.model(), SlotControl):
             await model.erase_slot()
     except StiltsError as error:
         return f"Dropped the conversation, evidence and notes, but not the cache. {error}"
@@ -101,6 +102,17 @@ async def wipe_agent(call: Call) -> str:
 async def slot(call: Call) -> str:
     """Manage the server's cache: status, warm-base, save, restore or erase."""
     return await slot_command(call.session, call.text or "status")
+
+
+def _held(log: Log) -> Prompt | None:
+    """It outlasts the commands that make room for it, but not a wipe or a later run."""
+    for entry in reversed(log.entries):
+        match entry.body:
+            case RunEnd(held=held):
+                return held
+            case Reset(why="wipe"):
+                break
+    return None
 
 
 async def _summed_up(call: Call) -> WorkState:

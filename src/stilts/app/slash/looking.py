@@ -41,7 +41,7 @@ async def tool(call: Call) -> CommandFinished:
     executor.toolbox = replace(executor.toolbox, mode="all")  # Typing it is the approval.
     outcome = await executor.call(wanted)
     if changed := executor.turn.changed:
-        call.session.log.append(Note(text=f"The user changed {', '.join(changed)}."))
+        call.note_change("changed", changed)
     return CommandFinished(status="done" if outcome.ok else "failed", content=outcome.result.text)
 
 

@@ -37,6 +37,9 @@ async def carry_out(call: Call) -> CommandFinished:
         result = await (_alone(command, call) if command.alone else command.handler(call))
     except (StiltsError, OSError) as error:
         return CommandFinished(status="failed", content=str(error))
+    except Exception as error:
+        broke = f"Stilts itself failed; please report this: {error!r}"
+        return CommandFinished(status="failed", content=broke)
     return CommandFinished(content=result) if isinstance(result, str) else result
 
 

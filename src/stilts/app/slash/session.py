@@ -7,7 +7,6 @@ from pathlib import Path
 from stilts.app.slash.command import Call, slash
 from stilts.core.events import CommandFinished
 from stilts.knowledge.memory.memory import Memory
-from stilts.store.log import Note
 
 _LISTED = 20
 
@@ -59,7 +58,7 @@ async def undo(call: Call) -> CommandFinished:
     """Take back the latest turn's changes."""
     undone = call.session.setup.toolbox.history.undo()
     if names := [*undone.restored, *undone.removed]:
-        call.session.log.append(Note(text=f"The user undid the last change to {', '.join(names)}."))
+        call.note_change("undid the last change to", names)
     return CommandFinished(status="failed" if undone.kept else "done", content=str(undone))
 
 
