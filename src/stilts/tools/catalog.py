@@ -17,7 +17,8 @@ from stilts.tools.context import ToolContext
 from stilts.tools.tool import Tool
 
 _ALWAYS_LISTED = 6
-_SHARE_OF_WINDOW = 0.04
+_SHARE_OF_WINDOW = 0.02
+_NAMED = 12
 _MOST_FOUND = 3
 
 
@@ -29,7 +30,7 @@ def offered(tools: Sequence[ToolSpec], window: int) -> list[ToolSpec]:
     listed, others = tools[:count], tools[count:]
     if len(others) <= 2:  # The two tools that would stand in for them cost as much.
         return list(tools)
-    names = ", ".join(tool.name for tool in others)
+    names = ", ".join(tool.name for tool in others[:_NAMED]) + ", and more" * (len(others) > _NAMED)
     # As aliases, the other names are accepted in a call and cost no tokens.
     accepted = tuple(name for tool in others for name in (tool.name, *tool.aliases))
     return [
