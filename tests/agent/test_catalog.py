@@ -11,12 +11,13 @@ SPECS = [tool.spec for tool in TOOLS]
 
 
 def test_the_fixed_list_grows_with_the_window_and_names_what_it_leaves_out():
-    small, usual, large = (offered(SPECS, window) for window in (2048, 16_384, 131_072))
+    small, usual, large = (offered(SPECS, window) for window in (16_384, 32_768, 262_144))
     assert len(small) == 8 < len(usual) < len(large)
     assert large == SPECS
     *listed, catalog, use_tool = small
     assert (catalog.name, use_tool.name) == ("tool_catalog", "use_tool")
-    assert all(spec in listed or spec.name in catalog.description for spec in SPECS)
+    assert all(spec in listed or spec.name in catalog.description for spec in SPECS[:18])
+    assert catalog.description.endswith("and more.")
 
 
 def test_a_tool_that_is_not_listed_can_be_called_by_name_in_text():

@@ -1,5 +1,10 @@
+import asyncio
+
 import pytest
 
+from stilts.app.wiring import Launch, open_session
+from stilts.core.commands import Prompt
+from stilts.core.events import Progress
 from tests.support.cli import events_in, session_of, stilts
 
 pytestmark = pytest.mark.live
@@ -29,3 +34,17 @@ def test_ask_runs_end_to_end_and_a_follow_up_reuses_the_cache(
     [finished] = [event for event in events if event["type"] == "run_finished"]
     assert finished["usage"]["outputTokens"] > 0
     assert third.returncode == (finished["status"] != "done")
+
+
+async def test_two_sessions_take_turns_at_a_slot(live_home, live_model, tmp_path):
+    """The server would load the second's cached prompt over the first's, and hang."""
+    settings = {"model": live_model.name, "sampling.max_tokens": 4}
+    events = []
+
+    async def ask(word):
+        launch = Launch(tmp_path, no_tools=True)
+        async with open_session(launch, events.append, **settings) as session:
+            return (await session.run(Prompt(text=f"{word} " * 500))).status
+
+    assert await asyncio.gather(ask("red"), ask("blue")) == ["done", "done"]
+    assert any(isinstance(event, Progress) and "Waiting" in event.content for event in events)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import urlencode
@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from stilts.core.errors import ModelError
 from stilts.core.messages import Image, Message
 from stilts.core.model import ENOUGH_THINKING, Capabilities, Delta, Lease, Reply, Request, Think
-from stilts.models.cache.server import SlotServer
+from stilts.models.cache.server import Queue, SlotServer
 from stilts.models.chat import Completion, chat_body, declare
 from stilts.models.connection import Connection, Json, RefusedError, at
 from stilts.models.dialects.reader import Reader
@@ -69,10 +69,12 @@ class LlamaModel:
         sampling: Sampling,
         template: _Template,
         capabilities: Capabilities,
+        queue: Queue,
     ) -> None:
         self.name = name
         self.capabilities = capabilities
-        self.slot_server = SlotServer(connection, served_name)
+        self.slot_server = SlotServer(connection, served_name, queue)
+        self._queue = queue
         self._served_name = served_name
         self._connection = connection
         self._sampling = sampling
@@ -82,7 +84,13 @@ class LlamaModel:
 
     @classmethod
     async def connect(
-        cls, name: str, served_name: str, lease: Lease, sampling: Sampling, context_window: int
+        cls,
+        name: str,
+        served_name: str,
+        lease: Lease,
+        sampling: Sampling,
+        context_window: int,
+        queue: Queue = lambda slot: nullcontext(),
     ) -> Self:
         connection = Connection(lease)
         try:
@@ -103,13 +111,14 @@ class LlamaModel:
             odds=True,
             slots=props.get("total_slots") or 1,
         )
-        return cls(name, served_name, connection, sampling, template, capabilities)
+        return cls(name, served_name, connection, sampling, template, capabilities, queue)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         body, echo = await self._prefilled_body(request)
         reader = Reader(request, opens_thinking=self._opens_thinking, thinks=self._template.thinks)
         chunks = self._connection.stream(at("/v1/chat/completions"), body)
-        async with aclosing(Completion(reader, echo=echo).read(chunks)) as items:
+        items = Completion(reader, echo=echo).read(chunks)
+        async with self._queue(body["id_slot"]), aclosing(items):
             async for item in items:
                 self._opens_thinking = reader.opens_thinking
                 yield item

@@ -1,12 +1,15 @@
 """Turns a reference into a model that is ready for requests."""
 
+import hashlib
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from stilts.core.errors import ModelError
-from stilts.core.events import Emit
+from stilts.core.events import Emit, Progress
 from stilts.core.model import Model
 from stilts.models.addresses import server_endpoint
+from stilts.models.cache.server import Queue
 from stilts.models.llama import LlamaModel
 from stilts.models.openai import OpenAIModel
 from stilts.models.reference import (
@@ -19,6 +22,7 @@ from stilts.models.reference import (
 from stilts.models.settings import Sampling
 from stilts.runtime.defaults import pull_first_model
 from stilts.runtime.library import Library
+from stilts.runtime.locks import holding
 from stilts.runtime.settings import RuntimeSettings
 
 
@@ -37,13 +41,12 @@ async def open_model(
     match parse_reference(reference):
         case ServerReference(kind, served_name) as server:
             endpoint = server_endpoint(server, url)
-            adapter = LlamaModel if kind == "llama" else OpenAIModel
-            return await adapter.connect(
-                f"{kind}:{served_name}",
-                served_name,
-                lambda: nullcontext(endpoint),
-                sampling,
-                context_window,
+            name, lease = f"{kind}:{served_name}", partial(nullcontext, endpoint)
+            if kind != "llama":
+                return await OpenAIModel.connect(name, served_name, lease, sampling, context_window)
+            queue = _queue(home, endpoint.url, emit)
+            return await LlamaModel.connect(
+                name, served_name, lease, sampling, context_window, queue
             )
         case FileReference(path):
             if not path.is_file():
@@ -58,8 +61,15 @@ async def open_model(
 
     from stilts.runtime.embedded import EmbeddedServer
 
-    lease = EmbeddedServer(home, runtime).lease(name, path, context_window, emit)
-    return await LlamaModel.connect(name, path.name, lease, sampling, context_window)
+    embedded = EmbeddedServer(home, runtime).lease(name, path, context_window, emit)
+    queue = _queue(home, "embedded", emit)
+    return await LlamaModel.connect(name, path.name, embedded, sampling, context_window, queue)
+
+
+def _queue(home: Path, server: str, emit: Emit) -> Queue:
+    stem = f"slot-{hashlib.sha256(server.encode()).hexdigest()[:12]}"
+    waiting = Progress(content="Waiting for another request to the model to finish")
+    return lambda slot: holding(home / "locks" / f"{stem}-{slot}.lock", lambda: emit(waiting))
 
 
 async def open_first_model(

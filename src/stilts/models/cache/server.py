@@ -1,6 +1,7 @@
 """What llama-server lets a client learn about its slots, and do with them."""
 
-from contextlib import aclosing
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, aclosing
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -12,6 +13,13 @@ from stilts.models.cache.shape import digest
 from stilts.models.connection import Connection, Json, RefusedError, at
 
 _NOT_OFFERED = (404, 405, 501)
+
+Queue = Callable[[int], AbstractAsyncContextManager[object]]
+"""Gives a request its slot alone.
+
+Asked for a slot that is busy, llama.cpp may load a cached prompt over the one that it is reading,
+and then spins for ever.
+"""
 
 
 class NoSlotFilesError(ModelError):
@@ -34,7 +42,8 @@ class Stamp(Frozen):
 
 
 class SlotServer:
-    def __init__(self, connection: Connection, served_name: str) -> None:
+    def __init__(self, connection: Connection, served_name: str, queue: Queue) -> None:
+        self._queue = queue
         self.has_files = True
         """Until the server says otherwise."""
         self._shows_slots = True
@@ -84,7 +93,10 @@ class SlotServer:
             "stream": True,
             "return_progress": True,
         }
-        async with aclosing(self._connection.stream(at("/completion"), body)) as chunks:
+        async with (
+            self._queue(Slot.MAIN.value),
+            aclosing(self._connection.stream(at("/completion"), body)) as chunks,
+        ):
             async for chunk in chunks:
                 match chunk.get("prompt_progress"):
                     case {"total": total, "cache": cached, "processed": processed}:

@@ -30,6 +30,7 @@ _ANSWER = Question(
 )
 _ANSWER_TOKENS = 80
 _SHOWN_RIVALS = 2
+_LIKELY = 0.6
 _WORTH_NAMING = 0.07
 
 
@@ -91,9 +92,9 @@ def with_rivals(options: Sequence[tuple[str, str, str, float]]) -> Answer | None
     """From each option's name, description, citation and odds. Close rivals are named too."""
     if not options:
         return None
-    (name, about, citation, _), *others = options
+    (name, about, citation, odds), *others = options
     rivals = [option for option in others[:_SHOWN_RIVALS] if option[3] >= _WORTH_NAMING]
-    text = f"{name}. {about}".strip()
+    text = f"{UNSURE * (odds < _LIKELY)} {name}. {about}".strip()
     if rivals:
         text += f"\nLess likely: {'; '.join(rival[0] for rival in rivals)}."
     return Answer(text, tuple(dict.fromkeys([citation, *(rival[2] for rival in rivals)])))

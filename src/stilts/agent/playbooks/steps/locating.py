@@ -45,9 +45,17 @@ async def definitions(
         if (symbol := symbols.get(name)) and symbol.kind in (*CALLABLE, "class"):
             fits = symbol.kind == "class" or not wants_class
             priors.setdefault(name, (symbol, passage.score * (1 if fits else _OTHER_KIND)))
-    about = {name: symbol.summary or symbol.signature for name, (symbol, _) in priors.items()}
+    # A long name draws a small model's choice, so a class is named only where it must be.
+    labelled = {
+        symbol.name if [s.name for s, _ in priors.values()].count(symbol.name) == 1 else name: (
+            symbol,
+            score,
+        )
+        for name, (symbol, score) in priors.items()
+    }
+    about = {label: symbol.summary or symbol.signature for label, (symbol, _) in labelled.items()}
     odds = await odds_among(run, question, about)
-    return combined({priors[name][0]: (priors[name][1], chance) for name, chance in odds.items()})
+    return combined({labelled[n][0]: (labelled[n][1], chance) for n, chance in odds.items()})
 
 
 async def files(run: Run, question: str, found: Sequence[Passage]) -> dict[str, float]:

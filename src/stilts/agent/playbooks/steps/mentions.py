@@ -19,7 +19,9 @@ _MENTION = re.compile(
 _LITERALS = {"True", "False", "None", "true", "false", "null", "print", "self"}
 _ENTRY_COLUMN = 8
 _BLOCKS = 8
+_SPREAD = 20
 _ABOUT_CHARS = 170
+_LATER_NAME = 0.8
 _OTHER_KIND = 0.6
 
 
@@ -30,6 +32,8 @@ class Mention:
     """The sentence that has it and, for an entry in a list or an example, the one that explains."""
     citation: str
     is_callable: bool
+    is_first: bool
+    """A sentence is mostly about the first name in it."""
 
 
 async def likeliest(
@@ -49,6 +53,9 @@ async def likeliest(
     for position, fit, _ in ranked:
         mention, score = found[position]
         weight = (1 + match(mention.name, query) / 2) * (0.5 + score)
+        # The name that is on every page is the manual's subject, and not an answer.
+        spread = sum(mention.name in block.text for _, block, _ in blocks[:_SPREAD]) / _SPREAD
+        weight *= (1 if mention.is_first else _LATER_NAME) / (1 + 2 * spread)
         scores[mention] = (
             fit * weight * (1 if mention.is_callable == wants_callable else _OTHER_KIND)
         )
@@ -65,13 +72,18 @@ def _mentions(path: str, block: Block) -> list[Mention]:
     lines = evidence.sentences(block.text)
     mentions = []
     for position, line in enumerate(lines):
+        before = len(mentions)
         for found in _MENTION.finditer(line):
             name = found[0] if found["flag"] else found[0].rpartition(".")[2]
             if name in _LITERALS or (found["bare"] and not literals.code_names(name)):
                 continue
             is_callable = bool(found["called"]) or f"{name}(" in block.text or name.istitle()
             about = _about(lines, position, found.start())
-            mentions.append(Mention(name, about, f"{path} ({block.place})", is_callable))
+            mentions.append(
+                Mention(
+                    name, about, f"{path} ({block.place})", is_callable, len(mentions) == before
+                )
+            )
     return mentions
 
 
