@@ -2,12 +2,11 @@
 
 import hashlib
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 
 from stilts.core.errors import ModelError
 from stilts.core.events import Emit, Progress
-from stilts.core.model import Model
+from stilts.core.model import Endpoint, Model
 from stilts.models.addresses import server_endpoint
 from stilts.models.cache.server import Queue
 from stilts.models.llama import LlamaModel
@@ -41,7 +40,11 @@ async def open_model(
     match parse_reference(reference):
         case ServerReference(kind, served_name) as server:
             endpoint = server_endpoint(server, url)
-            name, lease = f"{kind}:{served_name}", partial(nullcontext, endpoint)
+            name = f"{kind}:{served_name}"
+
+            def lease() -> nullcontext[Endpoint]:
+                return nullcontext(endpoint)
+
             if kind != "llama":
                 return await OpenAIModel.connect(name, served_name, lease, sampling, context_window)
             queue = _queue(home, endpoint.url, emit)

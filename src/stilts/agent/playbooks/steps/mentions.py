@@ -70,7 +70,7 @@ async def likeliest(
 
 def _mentions(path: str, block: Block) -> list[Mention]:
     lines = evidence.sentences(block.text)
-    mentions = []
+    mentions: list[Mention] = []
     for position, line in enumerate(lines):
         before = len(mentions)
         for found in _MENTION.finditer(line):
