@@ -129,7 +129,7 @@ async def test_an_approval_shows_the_diff_and_can_last_the_session(tmp_path):
 async def test_a_prompt_that_overflows_does_not_spoil_later_turns(tmp_path):
     model = ScriptedModel(ContextOverflowError("Too long."), "Hello.")
     async with talking_to(model, tmp_path, {"a.txt": "x"}) as talk:
-        assert (await talk.ask("A long text.")).status == "failed"
+        assert (await talk.ask("A long text. " * 400)).status == "failed"
         model.may_rewrite("the prompt that did not fit is dropped")
         await talk.ask("Hi.")
     assert not any("A long text" in message.text for message in model.requests[-1].messages)

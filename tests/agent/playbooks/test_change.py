@@ -255,3 +255,9 @@ async def test_an_import_goes_above_a_decorator(edit):
     code = "@functools.cache\ndef same(n):\n    return n\n"
     played = await edit({}, "Write memo.py with a cached same(n)", code=code)
     assert played.files == {"memo.py": f"import functools\n{code}"}
+
+
+async def test_a_setting_that_has_the_value_already_is_passed_over(edit):
+    files = {"a.toml": 'level = "warn"\n', "b.toml": 'level = "info"\n'}
+    played = await edit(files, "Set the level to warn", kind="value", value='"warn"')
+    assert played.files["b.toml"] == files["a.toml"]

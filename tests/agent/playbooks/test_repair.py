@@ -97,3 +97,9 @@ async def test_mending_a_script_does_not_do_its_work(fix):
     files = {"tidy.py": script, "draft.txt": "mine\n"}
     request = "Fix the message in tidy.py, it should be 'Done'"
     assert "draft.txt" in (await fix(files, request, kind="value", value="'Done'")).files
+
+
+async def test_a_name_in_an_error_message_is_not_the_wanted_result(fix):
+    files = {"calc.py": "def twice(n):\n    return 2 * nn\n"}
+    played = await fix(files, "twice(4) gives NameError: name 'nn' is not defined")
+    assert played.files == {"calc.py": "def twice(n):\n    return 2 * n\n"}

@@ -37,7 +37,7 @@ async def answer(run: Run, task: Task) -> Answer:
         return found
     odds, wants_code, result = found.sought.odds, found.sought.definition, None
     if wants_code < 0.5 or task.symbols:
-        result = await _value(run, task, found, is_number=odds["number"] > max(0.3, wants_code))
+        result = await _value(run, task, found, is_number=odds["number"] > max(0.2, wants_code))
     if not result and odds["file"] > 0.5 and not (task.paths or task.symbols):
         result = await _file(run, task, found)
     if (
@@ -152,7 +152,9 @@ async def _gather(run: Run, task: Task) -> _Findings | Answer:
     passages = _distinct([*named, *await search.passages(run, task, sought.words)])
     passages = passages or [_opening(run, path) for path in task.paths]
     coverage = max((passage.coverage for passage in passages[:5]), default=0)
-    unknown = run.executor.context.index.unknown_words(sought.words or task.text)
+    unknown = run.executor.context.index.unknown_words(
+        " ".join([sought.words or task.text, *literals.proper_names(task.text)])
+    )
     unknown = [word for word in unknown if match(word, task.text) and terms(word)]
     is_weak = not (named or task.paths) and coverage < (0.6 if unknown else 0.3)
     # A small project lacks most words, so there a missing one proves little, unless it is a name.

@@ -84,11 +84,13 @@ async def query(run: Run, task: Task) -> Answer | None:
     question = re.sub(re.escape(table.path.rpartition("/")[2]), "the table", task.text, flags=re.I)
     filters = conditions.named(question, table) if run.settings.uses("value-hints") else {}
     asked = _QUERY.about(_posed(question, table, filters))
-    problem = "the model wrote no query"
+    figures, problem = _figures(question, table), "the model wrote no query"
     for temperature in _TEMPERATURES:
         rest = await write(run, asked, max_tokens=120, stop=(";", "\n\n"), temperature=temperature)
         sql = conditions.without_inventions(" ".join(f"SELECT {rest}".split()), question, table)
         sql = conditions.on_real_columns(sql, table, filters)
+        if len(figures) == 1 and figures[0] not in sql and "GROUP BY" in sql:
+            sql = sql.replace("COUNT(*)", f"SUM({figures[0]})")  # It counted rows, not the figure.
         if rest and not (problem := conditions.mismatch(sql, question, filters)):
             outcome = await run.call("query_table", path=table.path, sql=sql)
             if isinstance(outcome.result.details, Rows):
@@ -124,14 +126,18 @@ def _relevance(task: Task, table: Table) -> float:
     return match(task.text, " ".join([table.path, *titles, *values]))
 
 
+def _figures(question: str, table: Table) -> list[str]:
+    # The first column mostly numbers the rows, and "how many orders" does not ask for its sum.
+    return [
+        c.name for c in table.columns[1:] if c.kind == "number" and match(c.title, question) == 1
+    ]
+
+
 def _posed(question: str, table: Table, filters: dict[str, str]) -> str:
     columns = sorted(table.columns, key=lambda column: -match(question, column.title))
     shown = [column for column in table.columns if column in columns[:_MOST_COLUMNS]]
     lines = [f"Table data({', '.join(f'{column.name} {column.kind}' for column in shown)})"]
-    # The first column mostly numbers the rows, and "how many orders" does not ask for its sum.
-    figures = [
-        c.name for c in table.columns[1:] if c.kind == "number" and match(c.title, question) == 1
-    ]
+    figures = _figures(question, table)
     if filters or figures:
         lines.append(f"Use: {', '.join([*figures, *filters.values()])}")
     if conditions.DATE.search(question) and not any("LIKE" in f for f in filters.values()):

@@ -3,6 +3,7 @@
 from typing import Literal, cast, get_args
 
 from stilts.agent.narrow import Question, choose
+from stilts.agent.playbooks.edits.places import places
 from stilts.agent.playbooks.steps import bindings, literals
 from stilts.agent.playbooks.steps.source import Source
 from stilts.agent.playbooks.steps.task import Task
@@ -46,13 +47,18 @@ async def kinds_to_try(run: Run, task: Task) -> list[Kind]:
     if task.missing_paths and (kind := _for_a_new_path(task, odds)):
         return [kind]
     is_signed = any(f"{name}(" in task.text for name in task.unknown_names)
-    is_code = [bool(language_of(path)) for path in task.paths or task.files]
+    paths = task.paths or [place.path for place in await places(run, task)][:1] or task.files
+    is_code = [bool(language_of(path)) for path in paths]
+    if not any(is_code) and not is_signed:  # A config file has its behaviour in its values.
+        odds["line"] += odds["function"]
+        odds["value"] += odds["behavior"] / 2
     weights: dict[Kind, float] = {
         "value": _weight_of_a_value(run, task),
-        "function": any(is_code) * (5 if is_signed else 0.3),
+        "function": 5 if is_signed else 0.3 * any(is_code),
         "behavior": 1 if any(is_code) else 0.3,
         "line": 0.2 if task.symbols or all(is_code) else 1 if any(is_code) else 2,
         "file": 0 if task.paths else 0.5,
+        "removal": 1 if odds["removal"] > 0.5 else 0.2,
         "rename": 4 if _offers_a_name(run, task) and not is_signed else 0.7,
     }
     scores = {kind: odds[kind] * weights.get(kind, 1) for kind in odds}

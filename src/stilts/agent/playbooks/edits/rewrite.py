@@ -171,7 +171,7 @@ def _is_as_asked(task: Task, unit: Unit, hunks: list[Hunk]) -> bool:
     new_names = {name.rpartition(".")[2] for name in task.unknown_names}
     has_new_names = not new_names or any(name in line for name in new_names for line in written)
     # Nothing will test a text file, so what is written there must at least echo the request.
-    is_related = unit.source.language or not written or match(task.text, "\n".join(written))
+    is_related = unit.source.language or match(task.text, "\n".join(written or gone))
     return is_whole and len(unasked) <= 1 and has_new_names and bool(is_related)
 
 

@@ -72,6 +72,8 @@ async def _setting(
 ) -> tuple[Binding, str] | None:
     if not any(scores.values()) and len(scores) != 1:
         return None
+    # One that has the value already would draw the model's choice.
+    scores = {b: s for b, s in scores.items() if not _is_set_to(b, request)} or scores
     binding = next(iter(await bindings.likeliest(run, scores, request)))
 
     def fits(value: str) -> bool:
@@ -83,6 +85,10 @@ async def _setting(
     value = await extract(run, question, fits, max_tokens=48, tries=1)
     value = value or next(filter(fits, _substitutions(binding.value, request)), None)
     return (binding, value) if value else None
+
+
+def _is_set_to(binding: Binding, request: str) -> bool:
+    return literals.has_word(request, "to " + binding.value.strip("\"'"))
 
 
 def _is_as_asked(old: str, new: str, request: str) -> bool:

@@ -20,6 +20,8 @@ _LITERAL = re.compile(
     r"""(?<!\w)(?:b?'[^'\n]*'(?!\w)|"[^"\n]*"|\[[^\n]*?\]+|\{[^\n]*?\}+|\([^()\n]*,[^()\n]*\)"""
     r"""|-?\d+(?:\.\d+)?(?!\w)|True\b|False\b|None\b)"""
 )
+_ERROR_MESSAGE = re.compile(r"\b\w+(?:Error|Exception): .*")
+_DOTTED = re.compile(r"""(?<![\w.'"])\d+(?:\.\d+){2,}""")
 _CONVERSIONS = ("list", "tuple", "set", "dict", "sorted", "str", "len", "sum", "range")
 _LONGEST_CALL = 400
 
@@ -38,7 +40,8 @@ async def example_check(run: Run, task: Task) -> Check | None:
 
 async def _check(run: Run, task: Task, imports: str, call: str) -> Check:
     setup = f"{imports}\nresult = {call}\n"
-    rest = task.text.replace(call, " ")
+    rest = _ERROR_MESSAGE.sub(" ", task.text.replace(call, " "))
+    rest = _DOTTED.sub(lambda version: repr(version[0]), rest)
     results = list(dict.fromkeys(filter(_is_literal, _LITERAL.findall(rest))))
     now = await Check(call, f"{setup}print(repr(result))").run(run)
     if now.passed and _is_literal(current := now.output.strip().rpartition("\n")[2]):
@@ -47,7 +50,9 @@ async def _check(run: Run, task: Task, imports: str, call: str) -> Check:
         return Check(call, setup)
     wanted = next(iter(await choose(run, _EXPECTED.about(task.text), results)))
     complaint = f"{call} should be {wanted}, but is "
-    claim = f"assert result == {wanted}, {complaint!r} + repr(result)"
+    # A version is written without quotes, and may be an object that prints as one.
+    shown = "str(result)" if _DOTTED.fullmatch(wanted[1:-1]) else "result"
+    claim = f"assert {shown} == {wanted}, {complaint!r} + repr(result)"
     return Check(f"{call} == {wanted}", setup + claim)
 
 

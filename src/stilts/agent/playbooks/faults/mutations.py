@@ -43,7 +43,7 @@ def slips(source: Source, number: int) -> list[str]:
 
 
 def wrong_numbers(source: Source, number: int) -> list[str]:
-    """The line with a number off by one, or exchanged for one from a line nearby."""
+    """The line with a number off by one or taken from a line nearby, or an argument too many."""
     nearby = [text_of(n) for n in nodes(source, number - 3, number + 3) if n.type in _NUMBERS]
     changes = [c for node in _on_line(source, number) for c in _renumbered(node, nearby)]
     return _lines(source, number, changes)
@@ -74,7 +74,10 @@ def _role(name: "Node") -> str:
     """Whether it is a member, something called, a constant or a plain variable."""
     before, after = name.prev_sibling, name.next_sibling
     if before and before.type in (".", "->"):
-        return "member"
+        is_called = (
+            name.parent and name.parent.next_sibling and name.parent.next_sibling.type in _ARGUMENTS
+        )
+        return text_of(name) if is_called else "member"
     if text_of(name) in ("self", "cls") or (after and after.type in (*_ARGUMENTS, "parameters")):
         return text_of(name)
     return "constant" if text_of(name)[0].isupper() else "variable"
@@ -116,6 +119,8 @@ def _renumbered(node: "Node", nearby: list[str]) -> Iterator[Change]:
         if node.parent and node.parent.type not in _COLLECTIONS:
             yield from ((node, str(n)) for n in (int(text) - 1, int(text) + 1) if n >= 0)
             yield from ((node, other) for other in nearby[:_OTHER_NAMES] if len(other) > 1)
+    elif node.type in _ARGUMENTS and len(node.named_children) > 1:
+        yield node, f"({', '.join(map(text_of, node.named_children[:-1]))})"
     elif node.type in _COLLECTIONS:
         yield from _one_more(node)
     elif "binary" in node.type and (stepped := re.fullmatch(r"(.+?) ?[-+] ?1", text)):

@@ -8,6 +8,7 @@ from stilts.agent.playbooks.steps import checks, literals
 from stilts.agent.playbooks.steps.task import Task, is_test
 from stilts.agent.run import Run
 from stilts.knowledge.tables.loading import is_table
+from stilts.workspace.syntax import language_of
 
 Intent = Literal["search", "explain", "summarize", "calculate", "reply", "edit", "fix", "run"]
 
@@ -93,17 +94,21 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
     # In a question, one value after a call is only what it asks about.
     shows_a_result = task.symbols and len(_after_calls(task.text)) > asks
     coins_a_name = not set(called).isdisjoint(task.unknown_names) and not asks
+    values = literals.values(task.text)
+    is_code = bool(task.paths) and all(map(language_of, task.paths))
     # A question that is taken for an edit does harm, and the opposite mistake does none.
     if asks:
         acting = 1 if is_specific else 0.1
         mending = 8.0 if shows_a_result else 3 if shows_a_fault else 1
     else:
-        acting = 1.5 if is_specific or literals.values(task.text) else 0.4
+        acting = 1.5 if is_specific or values else 0.4
         mending = 8 if shows_a_result or shows_a_fault else 1.5
     weights: dict[Intent, float] = {
         "reply": 0.1 if task.paths or task.symbols or (shows_a_fault and not asks) else 1,
         "calculate": 0 if task.paths or not literals.numbers(task.text) else 1,
         "summarize": 0.1 if any(map(is_table, task.paths)) else 1,
+        # What states two figures about named code, and asks nothing, is a complaint or an order.
+        "search": 0.15 if is_code and not asks and len(values) > 1 else 1,
         "explain": 1 if asks else 0.7,
         "edit": acting * (3 if coins_a_name else 1),
         "fix": mending,
