@@ -55,7 +55,7 @@ def _likely_scheme(address: SplitResult) -> str:
 def proxy_for(url: str) -> httpcore.Proxy | None:
     """The system's proxy for this URL. This machine is always dialled directly."""
     parts = urlsplit(url)
-    if _is_this_machine(parts.hostname or ""):
+    if is_this_machine(parts.hostname or ""):
         return None
     from urllib.request import getproxies, proxy_bypass
 
@@ -80,7 +80,7 @@ def proxy_for(url: str) -> httpcore.Proxy | None:
     return httpcore.Proxy(f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}", auth=login)
 
 
-def _is_this_machine(host: str) -> bool:
+def is_this_machine(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
     except ValueError:

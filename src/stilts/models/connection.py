@@ -109,6 +109,16 @@ class Connection:
             if other and not streamed:
                 yield _decode(url, b"".join(other))
 
+    async def objects(self, route: Route, body: Json) -> AsyncGenerator[Json, None]:
+        """The answer to a POST that streams one JSON object a line."""
+        async with (
+            self._exchange(route, body) as (url, response),
+            aclosing(_lines(response)) as lines,
+        ):
+            async for line in lines:
+                if line.strip():
+                    yield _decode(url, line)
+
     @asynccontextmanager
     async def _exchange(
         self, route: Route, body: Json | None
