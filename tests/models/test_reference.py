@@ -9,6 +9,7 @@ from stilts.models.reference import (
     BareName,
     FileReference,
     HubReference,
+    OllamaReference,
     Reference,
     ServerReference,
     parse_reference,
@@ -25,6 +26,8 @@ from stilts.models.reference import (
         ("llama:", ServerReference("llama", "")),
         ("llama:m.gguf", ServerReference("llama", "m.gguf")),
         ("openai:qwen3:4b", ServerReference("openai", "qwen3:4b")),
+        ("ollama:qwen3:4b", OllamaReference("qwen3:4b")),
+        ("Ollama:hf.co/a/b-GGUF:Q4_0", OllamaReference("hf.co/a/b-GGUF:Q4_0")),
         ("llama", BareName("llama")),
         ("a/b:F16", BareName("a/b", "F16")),
         ("dir/a:b.GGUF", FileReference(Path.cwd() / "dir/a:b.GGUF")),
@@ -38,7 +41,8 @@ def test_each_form_is_recognised(text, reference):
 @pytest.mark.parametrize(
     ("text", "hint"),
     [
-        ("ollama:qwen3:4b", "openai:qwen3:4b --url http://127.0.0.1:11434/v1"),
+        ("ollama:", "ollama:qwen3:4b"),
+        ("ollama:two words", "ollama list"),
         ("hf:nobody", "hf:OWNER/REPO"),
         ("hf:../../etc", "hf:OWNER/REPO"),
         ("openai:", "openai:NAME"),
@@ -51,7 +55,11 @@ def test_a_mistake_says_what_to_write(text, hint):
         parse_reference(text)
 
 
-@given(st.sampled_from(["", "hf:", "openai:", "~"]), st.text(), st.sampled_from(["", ".gguf"]))
+@given(
+    st.sampled_from(["", "hf:", "openai:", "ollama:", "~"]),
+    st.text(),
+    st.sampled_from(["", ".gguf"]),
+)
 def test_any_text_is_a_reference_or_a_usage_error(start, middle, end):
     try:
         assert isinstance(parse_reference(start + middle + end), Reference)

@@ -15,6 +15,7 @@ from stilts.models.reference import (
     BareName,
     FileReference,
     HubReference,
+    OllamaReference,
     ServerReference,
     parse_reference,
 )
@@ -22,6 +23,7 @@ from stilts.models.settings import Sampling
 from stilts.runtime.defaults import pull_first_model
 from stilts.runtime.library import Library
 from stilts.runtime.locks import holding
+from stilts.runtime.ollama.settings import OllamaSettings
 from stilts.runtime.settings import RuntimeSettings
 
 
@@ -34,10 +36,24 @@ async def open_model(
     runtime: RuntimeSettings,
     sampling: Sampling,
     emit: Emit,
+    ollama: OllamaSettings | None = None,
+    cloud: bool = False,
 ) -> Model:
-    """`url` matters only to `llama:` and `openai:`. An `hf:` model is pulled if it is not here."""
+    """`url` matters only to a server's models. An `hf:` model is pulled if it is not here.
+
+    `cloud`: the user has agreed to send this conversation to this model at ollama.com.
+    """
     library = Library(home, runtime)
     match parse_reference(reference):
+        case OllamaReference(name):
+            from stilts.models.ollama.client import OllamaClient
+            from stilts.models.ollama.opening import open_ollama
+            from stilts.models.ollama.requests import Loading
+
+            ollama = ollama or OllamaSettings()
+            client = OllamaClient(url, home, ollama, may_start=True, emit=emit)
+            loading = Loading(context_window, ollama.keep_alive_seconds, runtime.threads)
+            return await open_ollama(client, name, loading, sampling, cloud=cloud)
         case ServerReference(kind, served_name) as server:
             endpoint = server_endpoint(server, url)
             name = f"{kind}:{served_name}"

@@ -34,7 +34,12 @@ class ServerReference:
     served_name: str
 
 
-Reference = FileReference | HubReference | BareName | ServerReference
+@dataclass(frozen=True)
+class OllamaReference:
+    name: str
+
+
+Reference = FileReference | HubReference | BareName | ServerReference | OllamaReference
 
 
 def parse_reference(text: str) -> Reference:
@@ -50,13 +55,10 @@ def parse_reference(text: str) -> Reference:
         case "openai":
             raise UsageError("Name the model that the server offers, as in openai:NAME.")
         case "ollama":
-            raise UsageError(
-                f"Reach Ollama through its OpenAI-compatible API: --model openai:{rest or 'NAME'} "
-                "--url http://127.0.0.1:11434/v1"
-            )
+            return _ollama_reference(rest.strip())
         case "http" | "https":
             raise UsageError(
-                "Give a server with --url, and its model as llama:NAME or openai:NAME."
+                "Give a server with --url, and its model as llama:NAME, openai:NAME or ollama:NAME."
             )
     if text.lower().endswith(".gguf"):
         return FileReference(_absolute(text))
@@ -71,6 +73,12 @@ def _hub_reference(text: str) -> HubReference:
     if not REPO.fullmatch(repo):
         raise UsageError(f"'{text}' is not a repository. Write it as hf:OWNER/REPO[:QUANT].")
     return HubReference(repo, quant)
+
+
+def _ollama_reference(name: str) -> OllamaReference:
+    if not re.fullmatch(r"\w[\w.:/@-]*", name, re.ASCII):
+        raise UsageError("Name a model as `ollama list` does, as in ollama:qwen3:4b.")
+    return OllamaReference(name)
 
 
 def _absolute(text: str) -> Path:

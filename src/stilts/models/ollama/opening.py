@@ -1,0 +1,44 @@
+"""Opens an Ollama model, unless that would send the conversation somewhere unexpected."""
+
+from stilts.core.errors import ModelError
+from stilts.models.ollama.client import OllamaClient
+from stilts.models.ollama.entries import Shown, is_cloud_host, is_cloud_name
+from stilts.models.ollama.model import OllamaModel
+from stilts.models.ollama.requests import Loading, Requests
+from stilts.models.settings import Sampling
+
+
+class ConsentNeededError(ModelError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"ollama:{name} runs at ollama.com, and this conversation may not be sent there. "
+            "Allow the cloud model, or choose a local one."
+        )
+
+
+async def open_ollama(
+    client: OllamaClient, name: str, loading: Loading, sampling: Sampling, *, cloud: bool
+) -> OllamaModel:
+    """`cloud`: the user has agreed to send this conversation to this model at ollama.com."""
+    if is_cloud_name(name) and not cloud:
+        raise ConsentNeededError(name)
+    shown = await client.show(name)
+    _admit(shown, cloud=cloud)
+    return OllamaModel(client.connection, Requests(shown, loading, sampling))
+
+
+def _admit(shown: Shown, *, cloud: bool) -> None:
+    name = f"ollama:{shown.name}"
+    if shown.remote_host and not is_cloud_host(shown.remote_host):
+        raise ModelError(
+            f"Ollama relays {name} to {shown.remote_host}, so Stilts will not use it. "
+            "To use that server, name it with --url."
+        )
+    if shown.remote_host and not cloud:
+        raise ConsentNeededError(shown.name)
+    if shown.remote_host and not shown.context_window:
+        raise ModelError(
+            f"Ollama does not give the context window of {name}. Update Ollama and pull it again."
+        )
+    if shown.capabilities and "completion" not in shown.capabilities:
+        raise ModelError(f"{name} cannot chat. `stilts models list` shows the models that can.")

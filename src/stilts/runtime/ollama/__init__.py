@@ -1,0 +1,1 @@
+"""Finding an Ollama server, and starting one."""

@@ -1,0 +1,156 @@
+"""Which Ollama server answers a request. One is started if that is allowed and needed."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import httpcore
+
+from stilts.core.errors import ModelError, UsageError
+from stilts.core.events import Emit, Notice
+from stilts.core.model import Endpoint
+from stilts.runtime.locks import POLL_SECONDS, holding
+from stilts.runtime.ollama.address import SHARED_PORT, Address, parse_address
+from stilts.runtime.ollama.settings import OllamaSettings
+
+_PROBE_SECONDS = 5
+_START_SECONDS = 60
+_NO_ANSWER = (httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolError)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    address: Address
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+class OllamaServer:
+    def __init__(
+        self,
+        url: str,
+        home: Path,
+        settings: OllamaSettings,
+        *,
+        may_start: bool = False,
+        emit: Emit = lambda event: None,
+    ) -> None:
+        """A server that `url` names is someone else's, and is never started."""
+        self._candidates = _candidates(url, settings)
+        self._named = bool(url.strip())
+        self._may_start = may_start and not self._named
+        self._folder = home.absolute() / "ollama"
+        self._program = settings.program
+        self._emit = emit
+
+    @property
+    def address(self) -> Address:
+        """Of the server in use, or before any request, of the one that is tried first."""
+        return self._candidates[0].address
+
+    @asynccontextmanager
+    async def lease(self) -> AsyncIterator[Endpoint]:
+        while len(self._candidates) > 1 and not await self._first_choice_is_up():
+            del self._candidates[0]
+        if len(self._candidates) == 1 and self._may_start and self.address.can_be_served:
+            await self._ensure_up(self._candidates[0])
+        yield Endpoint(self.address.url, self._api_key())
+
+    async def stop(self) -> bool:
+        """Ends the servers that Stilts started from this home, and says whether there were any."""
+        from stilts.runtime.ollama.process import ServerProcess
+
+        ports = [int(pid.stem) for pid in self._folder.glob("*.pid") if pid.stem.isdecimal()]
+        stopped = False
+        for process in (ServerProcess(self._folder, port) for port in ports):
+            async with holding(process.lock):
+                stopped |= await asyncio.to_thread(process.stop)
+        return stopped
+
+    async def _first_choice_is_up(self) -> bool:
+        first, second = self._candidates
+        if not self._may_start:
+            return await _answers(first.address)
+        try:
+            await self._ensure_up(first)
+        except ModelError as error:
+            self._emit(Notice(content=f"{error} Trying the shared server, {second.address.url}."))
+            return False
+        return True
+
+    async def _ensure_up(self, candidate: _Candidate) -> None:
+        if await _answers(candidate.address):
+            return
+        try:
+            await self._start(candidate)
+        except OSError as error:
+            raise ModelError(f"Cannot start Ollama: {error}.") from None
+
+    async def _start(self, candidate: _Candidate) -> None:
+        from stilts.runtime.ollama.process import ServerProcess, find_program
+
+        address = candidate.address
+        if not (program := find_program(self._program)):
+            raise ModelError(
+                f"Ollama is not running at {address.url}, and {self._program} was not found. "
+                "Install it from ollama.com, or set ollama.program."
+            )
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        process = ServerProcess(self._folder, address.port)
+        async with holding(process.lock):
+            if await _answers(address):
+                return
+            # One that an interrupted command started may still be coming up.
+            if not process.find():
+                self._emit(Notice(content=f"Starting Ollama at {address.url}."))
+                process.start(program, address, candidate.environment)
+            deadline = time.monotonic() + _START_SECONDS
+            while not await _answers(address):
+                await asyncio.sleep(POLL_SECONDS)
+                if not process.find() or time.monotonic() > deadline:
+                    await asyncio.to_thread(process.stop)
+                    raise ModelError(
+                        f"Ollama did not start at {address.url}: {process.last_words()}. "
+                        f"The log is {process.log}."
+                    )
+
+    def _api_key(self) -> str:
+        """A key goes only to the server that it was meant for."""
+        key = os.environ.get("STILTS_API_KEY", "") if self._named else ""
+        if not key and self.address.is_cloud and self.address.scheme == "https":
+            key = os.environ.get("OLLAMA_API_KEY", "")
+        if not (key.isascii() and key.strip().isprintable()):
+            raise UsageError("The API key holds a character that cannot be sent. Copy it again.")
+        return key.strip()
+
+
+def _candidates(url: str, settings: OllamaSettings) -> list[_Candidate]:
+    if url.strip():
+        return [_Candidate(parse_address(url, "The server's URL"))]
+    if host := os.environ.get("OLLAMA_HOST", "").strip():
+        return [_Candidate(parse_address(host, "OLLAMA_HOST"))]
+    shared = _Candidate(Address(SHARED_PORT))
+    if not settings.dedicated:
+        return [shared]
+    environment = {
+        "OLLAMA_NUM_PARALLEL": str(settings.slots),
+        # Without this, a new prompt overwrites the slot that shares its first few tokens.
+        "OLLAMA_MULTIUSER_CACHE": "1",
+        # At start-up Ollama deletes unfinished downloads, which may be the shared server's.
+        "OLLAMA_NOPRUNE": "1",
+    }
+    return [_Candidate(Address(settings.port), environment), shared]
+
+
+async def _answers(address: Address) -> bool:
+    timeouts = dict.fromkeys(("connect", "read", "write"), _PROBE_SECONDS)
+    try:
+        async with httpcore.AsyncConnectionPool() as pool:
+            url = f"{address.url}/api/version"
+            response = await pool.request("GET", url, extensions={"timeout": timeouts})
+    except _NO_ANSWER:
+        return False
+    return response.status == 200 and b'"version"' in response.content
