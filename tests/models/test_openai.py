@@ -34,7 +34,7 @@ async def test_a_listed_window_is_used_if_it_is_lower(mock, listing, window):
 
 
 async def test_a_listing_that_never_comes_is_done_without(mock, monkeypatch):
-    monkeypatch.setattr("stilts.models.openai._LISTING_SECONDS", 0.05)
+    monkeypatch.setattr("stilts.models.vendors._LISTING_SECONDS", 0.05)
     mock.pages["/v1/models"] = Stream([], "hang")
     assert (await openai(mock)).capabilities.context_window == 16384
 

@@ -37,6 +37,7 @@ class Plain:
 
     body: object
     status: int = 200
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -182,7 +183,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _plain(self, reply):
         data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
-        self._head(reply.status, {"Content-Type": "application/json", "Content-Length": len(data)})
+        usual = {"Content-Type": "application/json", "Content-Length": len(data)}
+        self._head(reply.status, usual | reply.headers)
         self.wfile.write(data)
 
     def _stream(self, reply):

@@ -46,7 +46,7 @@ async def choose(
     able = run.model.capabilities
     if len(options) == 1:
         return {options[0]: 1.0}
-    if not able.constraints:
+    if not (able.constraints and able.prefill):
         question = question.about(f"{question.text}\n\nReply with one of: {', '.join(options)}")
     # After an opening the space belongs to the option, as it does in the model's own tokens.
     choices = [" " * bool(question.opening and spaced) + option for option in options]

@@ -36,6 +36,8 @@ class Capabilities:
     constraints: bool = False
     odds: bool = False
     slots: int = 1
+    parallel: int = 1
+    """Conversations that the server can answer at once."""
 
 
 @dataclass(frozen=True)

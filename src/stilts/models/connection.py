@@ -25,6 +25,7 @@ Route = Callable[[str], str]
 _CONNECT_SECONDS = 5
 _LOADING_SECONDS = 600
 _BUSY_SECONDS = 5
+_LIMITED_SECONDS = 30
 _BROKEN = (httpcore.NetworkError, httpcore.RemoteProtocolError, httpcore.ReadTimeout)
 _OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|(prompt|input) is too long"
@@ -61,6 +62,7 @@ class RefusedError(ModelError):
             401: " Check the API key in STILTS_API_KEY.",
             403: " Check the API key in STILTS_API_KEY.",
             404: " Check the model's name and the URL.",
+            429: " Wait, and try again.",
         }
         super().__init__(f"{url} answered {status}: {reason}.{advice.get(status, '')}")
         self.status = status
@@ -148,7 +150,7 @@ class Connection:
 async def _accepted(
     pool: httpcore.AsyncConnectionPool, url: str, endpoint: Endpoint, body: Json | None
 ) -> AsyncIterator[httpcore.Response]:
-    """A successful response, waited for while the server is loading its model."""
+    """A successful response, waited for while the server is loading its model or is busy."""
     started = time.monotonic()
     while True:
         async with pool.stream(
@@ -163,11 +165,25 @@ async def _accepted(
                 return
             content = await response.aread()
         reason = _reason(content)
-        waited = time.monotonic() - started
-        patience = _LOADING_SECONDS if "loading" in reason.lower() else _BUSY_SECONDS
-        if response.status != 503 or waited > patience:
+        pause = _pause(response, reason, waited=time.monotonic() - started)
+        if pause is None:
             raise _overflow(content) or RefusedError(url, response.status, reason)
-        await asyncio.sleep(min(0.05 + waited / 4, 1))
+        await asyncio.sleep(pause)
+
+
+def _pause(response: httpcore.Response, reason: str, waited: float) -> float | None:
+    """Seconds until a refused request is sent again, or None to give up."""
+    if response.status not in (429, 503):
+        return None
+    asked = {name.lower(): value for name, value in response.headers}.get(b"retry-after", b"")
+    if asked.isdigit():
+        pause, patience = max(float(asked), 0.5), _LIMITED_SECONDS
+    elif response.status == 429:
+        pause, patience = 0.5 + waited, _LIMITED_SECONDS
+    else:
+        pause = min(0.05 + waited / 4, 1)
+        patience = _LOADING_SECONDS if "loading" in reason.lower() else _BUSY_SECONDS
+    return pause if waited + pause <= patience else None
 
 
 def _headers(endpoint: Endpoint) -> dict[bytes | str, bytes | str]:

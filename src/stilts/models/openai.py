@@ -1,23 +1,23 @@
 """Any server that offers OpenAI's chat completions, even if it offers nothing else."""
 
-import asyncio
+import json
 import re
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from typing import Self
 from urllib.parse import urlsplit
 
-from stilts.core.errors import ModelError
-from stilts.core.model import Capabilities, Delta, Lease, Reply, Request
+from stilts.core.messages import Message
+from stilts.core.model import Capabilities, Delta, Lease, Reply, Request, TextDelta
 from stilts.models.chat import Completion, chat_body, declare
-from stilts.models.connection import Connection, Json, RefusedError, UnreachableError
+from stilts.models.connection import Connection, Json, RefusedError
 from stilts.models.dialects.reader import Reader
 from stilts.models.history import normalise
 from stilts.models.prompted import PROMPTED, calls_as_text, with_tools
 from stilts.models.settings import Sampling
+from stilts.models.vendors import PLAIN, Listing, Vendor, listing_of
 
-_LISTING_SECONDS = 2
 _EFFORTS = {"off": "none", "low": "low", "medium": "medium", "high": "high", "max": "high"}
 _EXTRAS = frozenset({"stream_options", "reasoning_effort", "top_k", "min_p", "repeat_penalty"})
 _DISPENSABLE = _EXTRAS | {"temperature", "top_p", "seed", "stream"}
@@ -27,6 +27,7 @@ _DISPENSABLE = _EXTRAS | {"temperature", "top_p", "seed", "stream"}
 class _Quirks:
     """What the server's replies and refusals have shown about it."""
 
+    vendor: Vendor = PLAIN
     other_base: bool = False
     tools: bool = True
     system_role: bool = True
@@ -42,7 +43,7 @@ class _Quirks:
     def without(self, fields: set[str]) -> Self:
         return replace(self, refused=self.refused | fields)
 
-    def after(self, refusal: RefusedError, body: Json) -> Self | None:
+    def after(self, refusal: RefusedError, body: Json, request: Request) -> Self | None:
         """The next way to ask, if the refusal leaves one."""
         words = set(re.findall(r"\w+", refusal.reason.lower()))
         if refusal.status == 404 and "model" not in words and not self.other_base:
@@ -61,19 +62,28 @@ class _Quirks:
             return None
         if extras:
             return self.without(extras)
+        if self.vendor.fields(request):
+            return replace(self, vendor=PLAIN)
         return replace(self, tools=False) if "tools" in sent else None
 
 
 class OpenAIModel:
     def __init__(
-        self, name: str, served_name: str, connection: Connection, sampling: Sampling, window: int
+        self,
+        name: str,
+        served_name: str,
+        connection: Connection,
+        sampling: Sampling,
+        window: int,
+        listing: Listing,
     ) -> None:
         self.name = name
         self._served_name = served_name
         self._connection = connection
         self._sampling = sampling
-        self._window = window
-        self._quirks = _Quirks()
+        self._window = min(window, listing.window or window)
+        self._parallel = listing.parallel
+        self._quirks = _Quirks(listing.vendor)
         self._opens_thinking = False
 
     @classmethod
@@ -81,28 +91,38 @@ class OpenAIModel:
         cls, name: str, served_name: str, lease: Lease, sampling: Sampling, context_window: int
     ) -> Self:
         connection = Connection(lease)
-        window = min(
-            context_window, await _listed_window(connection, served_name) or context_window
-        )
-        return cls(name, served_name, connection, sampling, window)
+        listing = await listing_of(connection, _Quirks().base, served_name)
+        return cls(name, served_name, connection, sampling, context_window, listing)
 
     @property
     def capabilities(self) -> Capabilities:
-        thinking = self._opens_thinking or bool(self._quirks.reasoning_field)
-        return Capabilities(self._window, native_calls=self._quirks.tools, thinking=thinking)
+        vendor = self._quirks.vendor
+        return Capabilities(
+            self._window,
+            native_calls=self._quirks.tools,
+            thinking=self._opens_thinking or bool(self._quirks.reasoning_field),
+            prefill=vendor.transformers,
+            constraints=vendor.choose is not None,
+            odds=vendor.transformers,
+            parallel=self._parallel,
+        )
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        reader = Reader(
-            replace(request, prefill=""),
-            opens_thinking=self._opens_thinking,
-            thinks=self.capabilities.thinking,
-        )
+        able = self.capabilities
+        request = request if able.prefill else replace(request, prefill="")
+        reader = Reader(request, opens_thinking=self._opens_thinking, thinks=able.thinking)
         completion = Completion(reader)
+        quoted = request.choices and self._quirks.vendor.quotes_choices
         async with aclosing(completion.read(self._chunks(request))) as items:
             async for item in items:
                 self._opens_thinking = reader.opens_thinking
                 if completion.reasoning_field and not self._quirks.reasoning_field:
                     self._quirks = replace(self._quirks, reasoning_field=completion.reasoning_field)
+                if quoted and isinstance(item, Reply):
+                    item = _unquoted(item, request.choices)
+                    yield TextDelta(item.message.text)
+                elif quoted and isinstance(item, TextDelta):
+                    continue
                 yield item
 
     async def count(self, request: Request) -> None:
@@ -121,7 +141,7 @@ class OpenAIModel:
                     first: Json = await anext(chunks, {})
                 except RefusedError as refusal:
                     not_found = (not_found or refusal) if refusal.status == 404 else None
-                    if not (humbler := quirks.after(refusal, body)):
+                    if not (humbler := quirks.after(refusal, body, request)):
                         raise not_found or refusal from None
                     quirks = humbler
                     continue
@@ -154,25 +174,17 @@ class OpenAIModel:
             body["reasoning_effort"] = _EFFORTS[request.think]
         if request.tools and quirks.tools:
             body["tools"] = declare(request.tools)
-        return {key: value for key, value in body.items() if key not in quirks.refused}
+        body = {key: value for key, value in body.items() if key not in quirks.refused}
+        if quirks.vendor.transformers:
+            if request.prefill:
+                body["messages"].append({"role": "assistant", "content": request.prefill})
+            if "repeat_penalty" in body:
+                body["repetition_penalty"] = body.pop("repeat_penalty")
+        return body | quirks.vendor.fields(request)
 
 
-async def _listed_window(connection: Connection, served_name: str) -> int | None:
-    """The window that `/models` gives. Only a server that cannot be reached is an error."""
-    try:
-        async with asyncio.timeout(_LISTING_SECONDS):
-            listing = await connection.fetch(lambda url: f"{_Quirks().base(url)}/models")
-    except UnreachableError:
-        raise
-    except (ModelError, TimeoutError):
-        return None
-    entries = listing.get("data")
-    for entry in entries if isinstance(entries, list) else ():
-        match entry:
-            case (
-                {"id": name, "max_model_len": int(window)}
-                | {"id": name, "meta": {"n_ctx": int(window)}}
-                | {"id": name, "context_length": int(window)}
-            ) if name == served_name and window > 0:
-                return window
-    return None
+def _unquoted(reply: Reply, choices: Sequence[str]) -> Reply:
+    with suppress(ValueError, RecursionError):
+        if (choice := json.loads(reply.message.text)) in choices:
+            return replace(reply, message=Message.assistant(choice))
+    return reply

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 
 import pytest
 from click.testing import CliRunner
@@ -9,7 +10,7 @@ from click.testing import CliRunner
 from stilts.agent.guards.repeated_calls import WARNING
 from stilts.frontends.cli.main import cli
 from stilts.store.sessions import Store
-from tests.support.server import MockServer, call, hang
+from tests.support.server import MockServer, Plain, call, hang
 
 FACT = """
 [[task]]
@@ -153,3 +154,16 @@ def test_the_starter_set_is_sound_and_fetches_nothing(home):
     result = CliRunner().invoke(cli, ["eval", "--check"], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     assert not (home / "eval-packages").exists()
+
+
+def test_attempts_run_at_once_on_a_server_that_batches(server, evaluate):
+    server.pages["/v1/models"] = Plain({"data": [{"id": "mock", "owned_by": "vllm"}]})
+    together = threading.Barrier(3, timeout=30)
+
+    def once_all_have_asked(body):
+        together.wait()
+        return "It is 8123."
+
+    server.default = once_all_have_asked
+    _, attempts = evaluate(FACT, "--repeats", "3", "--no-tools")
+    assert [attempt["fault"] for attempt in attempts] == ["", "", ""]

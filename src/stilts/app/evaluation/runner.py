@@ -43,6 +43,8 @@ class Runner:
         self._flags = {**flags, "agent.without": tuple(without) or None}
         self._limit = limit
         self._no_tools = no_tools
+        self.parallel = 1
+        """Attempts that the server can answer at once, known when the model is loaded."""
         with tempfile.TemporaryDirectory() as no_project:
             self._loaded = load_config(Path(no_project), self._flags)
 
@@ -53,8 +55,9 @@ class Runner:
         self._flags |= {"model": choice.model, "url": choice.url}
         with tempfile.TemporaryDirectory() as folder:
             async with scratch_session(Launch(Path(folder)), emit, self._flags) as session:
-                self._flags["model"] = name = (await session.connect()).name
-        return name
+                model = await session.connect()
+        self._flags["model"], self.parallel = model.name, model.capabilities.parallel
+        return model.name
 
     async def attempt(self, task: Task) -> Attempt:
         async with staged(task, self._loaded.config.commands) as stage:

@@ -39,6 +39,12 @@ def _model_options() -> list[click.Parameter]:
     show_default=True,
     help="Time for each attempt.",
 )
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 64),
+    metavar="N",
+    help="Attempts at once. The default is as many as the server offers.",
+)
 @click.option("--without", multiple=True, metavar="AID", help="Turn an aid off. Repeatable.")
 @click.option(
     "--log",
@@ -53,6 +59,7 @@ def eval(
     only: str,
     repeats: int,
     limit: int,
+    jobs: int | None,
     without: tuple[str, ...],
     log: TextIO | None,
     check: bool,
@@ -76,20 +83,30 @@ def eval(
     with Status() as status:
         gather_materials(tasks, status.show)
         report = _Report(status, log, as_json, check, width=max(len(task.id) for task in tasks))
-        summary = asyncio.run(_run(runner, tasks * repeats, report))
+        summary = asyncio.run(_run(runner, tasks * repeats, jobs, report))
     sys.exit(1 if check and summary.score.passed < summary.score.attempts else 0)
 
 
-async def _run(runner: "Runner", tasks: list["Task"], report: "_Report") -> "Summary":
+async def _run(
+    runner: "Runner", tasks: list["Task"], jobs: int | None, report: "_Report"
+) -> "Summary":
+    import asyncio
+
     from stilts.app.evaluation.results import Summary
 
     model = "" if report.checking else await runner.load_model(report.status.show)
-    attempts = []
-    for number, task in enumerate(tasks, 1):
-        if report.status.on_terminal:
-            report.status.passing(f"{task.id} ({number} of {len(tasks)})")
-        attempts.append(await (runner.check if report.checking else runner.attempt)(task))
-        report.attempt(attempts[-1])
+    waiting, attempts = enumerate(tasks, 1), []
+
+    async def work() -> None:
+        for number, task in waiting:
+            if report.status.on_terminal:
+                report.status.passing(f"{task.id} ({number} of {len(tasks)})")
+            attempt = await (runner.check if report.checking else runner.attempt)(task)
+            attempts.append(attempt)
+            report.attempt(attempt)
+
+    # If one fails, the end of the event loop cancels the others.
+    await asyncio.gather(*(work() for _ in range(jobs or runner.parallel)))
     summary = Summary.of(model, attempts)
     report.summary(summary)
     return summary
