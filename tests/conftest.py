@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 from hypothesis import settings
@@ -7,11 +8,23 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session")
+def nowhere():
+    """An address that refuses connections. The port is held, so nothing else can listen there."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
-    """An empty Stilts home, with none of the developer's own settings in force."""
-    for name in [name for name in os.environ if name.startswith("STILTS_")]:
+def home(tmp_path_factory, monkeypatch, nowhere):
+    """An empty Stilts home, with none of the developer's own settings or servers within reach."""
+    for name in [name for name in os.environ if name.startswith(("STILTS_", "OLLAMA_"))]:
         monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("STILTS_HOME", str(folder))
+    monkeypatch.setenv("STILTS_ROUTING_LLAMA_URL", nowhere)
+    monkeypatch.setenv("STILTS_OLLAMA_PROGRAM", str(folder / "no-ollama"))
+    monkeypatch.setenv("OLLAMA_HOST", nowhere)
+    monkeypatch.setenv("OLLAMA_MODELS", str(folder / "ollama-models"))
     return folder

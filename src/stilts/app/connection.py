@@ -116,6 +116,7 @@ async def open_choice(choice: ModelChoice, config: Config, emit: Emit) -> Model:
         home=home(),
         context_window=config.context_window,
         runtime=config.runtime,
+        ollama=config.ollama,
         sampling=config.sampling,
         emit=emit,
     )

@@ -9,7 +9,9 @@ from stilts.core.model import Think
 from stilts.core.settings import NEEDS_TRUST, Settings
 from stilts.knowledge.memory.settings import MemorySettings
 from stilts.knowledge.settings import IndexSettings
+from stilts.models.routing.settings import RoutingSettings
 from stilts.models.settings import Sampling
+from stilts.runtime.ollama.settings import OllamaSettings
 from stilts.runtime.settings import RuntimeSettings
 from stilts.safety.policy import ApprovalMode
 from stilts.safety.settings import CommandSettings
@@ -18,10 +20,10 @@ from stilts.workspace.settings import WorkspaceSettings
 
 class Config(Settings):
     model: Annotated[str, NEEDS_TRUST] = Field(
-        default="", description="The model to use; empty means the last one."
+        default="", description="The model, or auto; empty means the pinned or the last one."
     )
     url: Annotated[str, NEEDS_TRUST] = Field(
-        default="", description="The server, for llama: and openai: models."
+        default="", description="The server, for ollama:, llama: and openai: models."
     )
     guidance: Guidance = Field(default="auto", description="Who steers: auto, guided or free.")
     approve: Annotated[ApprovalMode, NEEDS_TRUST] = Field(
@@ -42,3 +44,5 @@ class Config(Settings):
     index: IndexSettings = Field(default_factory=IndexSettings)
     memory: MemorySettings = Field(default_factory=MemorySettings)
     runtime: RuntimeSettings = Field(default_factory=RuntimeSettings)
+    ollama: OllamaSettings = Field(default_factory=OllamaSettings)
+    routing: RoutingSettings = Field(default_factory=RoutingSettings)

@@ -1,0 +1,1 @@
+"""Which model a turn goes to, and whether it may go there."""

@@ -1,0 +1,33 @@
+"""What Stilts may choose by itself."""
+
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from pydantic import Field
+
+from stilts.core.settings import NEEDS_TRUST, Settings
+
+
+class RoutingSettings(Settings):
+    manual_only: Annotated[tuple[str, ...], NEEDS_TRUST] = Field(
+        default=(), description="Models that are used only when named; `*` stands for any text."
+    )
+    helper: Annotated[str, NEEDS_TRUST] = Field(
+        default="", description="The model for side jobs; empty means the conversation's own."
+    )
+    escalate: bool = Field(
+        default=True, description="When routing, give a turn that fails a check to a larger model."
+    )
+    llama_url: Annotated[str, NEEDS_TRUST] = Field(
+        default="http://127.0.0.1:8080", description="Where your own llama-server is looked for."
+    )
+
+    def is_manual_only(self, name: str) -> bool:
+        """A pattern may leave out the model's prefix and its tag."""
+        name = name.lower()
+        return any(
+            fnmatchcase(spelling, pattern.lower())
+            for whole in (name, name.partition(":")[2])
+            for spelling in (whole, whole.rpartition(":")[0])
+            for pattern in self.manual_only
+        )
