@@ -2,7 +2,8 @@ import psutil
 import pytest
 
 from stilts.runtime.defaults import first_repo
-from stilts.runtime.machine import GIB, Machine, this_machine
+from stilts.runtime.machine import GIB, Machine, free_memory, this_machine
+from tests.support.files import lay_out
 
 
 @pytest.mark.parametrize(
@@ -35,6 +36,35 @@ def test_the_tightest_limit_wins(tmp_path, monkeypatch, groups, files, expected)
         (tmp_path / name).write_text(text)
     machine = this_machine(tmp_path)
     assert (machine.cores, machine.memory) == expected
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        (
+            "0::/a/b",
+            {
+                "a/b/memory.max": "max",
+                "a/b/memory.current": "1",
+                "a/memory.max": "1000",
+                "a/memory.current": "900",
+                "a/memory.stat": "anon 600\nfile 300\nactive_file 50\ninactive_file 150\n",
+            },
+        ),
+        (
+            "1:memory:/",
+            {
+                "memory/memory.limit_in_bytes": "1000",
+                "memory/memory.usage_in_bytes": "900",
+                "memory/memory.stat": "active_file 1\ntotal_active_file 200\n",
+            },
+        ),
+    ],
+)
+def test_free_memory_is_what_a_container_has_left_with_its_cached_files(tmp_path, groups, files):
+    lay_out(tmp_path / "sys/fs/cgroup", files)
+    lay_out(tmp_path, {"proc/self/cgroup": groups})
+    assert free_memory(tmp_path) == 300
 
 
 @pytest.mark.parametrize(

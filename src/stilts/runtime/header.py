@@ -1,7 +1,7 @@
 """Reads the header of a GGUF file.
 
 The gguf package takes seconds over a vocabulary, and does not stop at the end of a damaged file.
-Here arrays are skipped, which is quick enough that nothing needs a cache.
+Here long arrays are skipped, which is quick enough that nothing needs a cache.
 """
 
 import math
@@ -18,6 +18,7 @@ _SCALARS = {
     kind: struct.Struct(f"<{code}") for kind, code in enumerate("BbHhIif?..Qqd") if code != "."
 }
 _U32, _U64 = _SCALARS[4], _SCALARS[10]
+MOST_LAYERS = 1024
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,27 @@ class Header:
     has_chat_template: bool
 
 
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    shape: tuple[int, ...]
+    kind: int
+    """Its number in ggml's list of types."""
+    size: int
+
+
 def read_header(path: Path) -> Header:
     """Describes the model in this file, or in the split model of which it is the first part."""
-    fields, parameters = _read_part(path)
+    fields, tensors = read_contents(path)
+    architecture = fields["general.architecture"]
+    window = fields.get(f"{architecture}.context_length", 0)
+    parameters = sum(math.prod(tensor.shape) for tensor in tensors)
+    return Header(architecture, window, parameters, "tokenizer.chat_template" in fields)
+
+
+def read_contents(path: Path) -> tuple[dict[str, Any], list[Tensor]]:
+    """The model's fields, with None for a long array or one of text, and every part's tensors."""
+    fields, tensors = _read_part(path)
     if fields.get("split.no"):
         raise ModelError(f"{path} is a later part of a split model. Name the first part.")
     architecture = fields.get("general.architecture")
@@ -41,16 +60,15 @@ def read_header(path: Path) -> Header:
     if "-00001-of-" in path.name:
         for number in range(2, parts + 1):
             part = path.with_name(path.name.replace("-00001-of-", f"-{number:05}-of-"))
-            parameters += _read_part(part)[1]
-    return Header(architecture, window, parameters, "tokenizer.chat_template" in fields)
+            tensors += _read_part(part)[1]
+    return fields, tensors
 
 
 def _corrupt(path: Path) -> ModelError:
     return ModelError(f"The GGUF file {path} is corrupt or incomplete. Download the model again.")
 
 
-def _read_part(path: Path) -> tuple[dict[str, Any], int]:
-    """The file's fields, and how many weights it holds."""
+def _read_part(path: Path) -> tuple[dict[str, Any], list[Tensor]]:
     try:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
@@ -101,25 +119,32 @@ class _Cursor:
         if kind == _STRING:
             for _ in range(count):
                 self.skip(self.number(_U64))
+        elif count <= MOST_LAYERS:
+            return [self.number(_SCALARS[kind]) for _ in range(count)]
         else:
             self.skip(count * _SCALARS[kind].size)
         return None
 
 
-def _parse(cursor: _Cursor) -> tuple[dict[str, Any], int]:
+def _parse(cursor: _Cursor) -> tuple[dict[str, Any], list[Tensor]]:
     if cursor.number(_U32) not in (2, 3):
         raise ValueError("unknown version")
     tensor_count, field_count = cursor.count(), cursor.count()
     fields = {cursor.text(): cursor.value() for _ in range(field_count)}
-    parameters = data_size = 0
+    entries = []
     for _ in range(tensor_count):
-        cursor.text()
+        name = cursor.text()
         if not 1 <= (rank := cursor.number(_U32)) <= 4:
             raise ValueError("not a tensor")
-        weights = math.prod(cursor.number(_U64) for _ in range(rank))
-        cursor.skip(_U32.size)
-        parameters += weights
+        shape = tuple(cursor.number(_U64) for _ in range(rank))
+        kind, offset = cursor.number(_U32), cursor.number(_U64)
+        entries.append((offset, name, shape, kind))
+    # A tensor reaches to the next, so its size is known even if its type is new.
+    tensors, end = [], len(cursor.data) - cursor.at
+    for offset, name, shape, kind in sorted(entries, reverse=True):
         # No type takes less than a bit a weight. The server checks the last bytes as it loads.
-        data_size = max(data_size, cursor.number(_U64) + weights // 8)
-    cursor.skip(data_size)
-    return fields, parameters
+        if end - offset < math.prod(shape) // 8:
+            raise ValueError("past the end of the file")
+        tensors.append(Tensor(name, shape, kind, end - offset))
+        end = offset
+    return fields, tensors

@@ -2,12 +2,17 @@
 
 import os
 import platform
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+MIB = 2**20
 GIB = 2**30
+
+# Version 1 gives the group's own figures, and then the totals that include its children.
+_CACHED_FILES = re.compile(r"^(?:total_)?((?:in)?active_file) (\d+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,23 @@ def this_machine(root: Path = Path("/")) -> Machine:
     return Machine(
         min(cores), min(memory), (sys.platform, platform.machine()) == ("darwin", "arm64")
     )
+
+
+def free_memory(root: Path = Path("/")) -> int:
+    """The bytes that a new process could take. Cached files count, since they make way."""
+    import psutil
+
+    system = psutil.virtual_memory()
+    free = [system.available]
+    if sys.platform == "darwin":  # It keeps memory full, and compresses all that is not wired.
+        free = [system.total - system.wired]
+    for group in _control_groups(root):
+        limit = _numbers(group, "memory.max", "memory.limit_in_bytes")
+        used = _numbers(group, "memory.current", "memory.usage_in_bytes")
+        if limit and used:
+            cached = dict(_CACHED_FILES.findall(_read(group / "memory.stat")))
+            free.append(limit[0] - used[0] + sum(map(int, cached.values())))
+    return max(0, min(free))
 
 
 def _control_groups(root: Path) -> Iterator[Path]:

@@ -1,0 +1,1 @@
+"""How much memory a model needs, whether that much is free, and which settings would fit."""
