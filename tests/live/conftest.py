@@ -5,6 +5,7 @@ import pytest
 from stilts.runtime.embedded import EmbeddedServer
 from stilts.runtime.library import Library
 from stilts.runtime.settings import RuntimeSettings
+from tests.live.servers import llama_serving, ollama_serving
 from tests.support.runtime import ignore
 
 
@@ -25,3 +26,20 @@ def live_home(home, live_model, monkeypatch):
     (folder / live_model.path.name).hardlink_to(live_model.path)
     yield home
     asyncio.run(EmbeddedServer(home, RuntimeSettings()).stop())
+
+
+@pytest.fixture(scope="session")
+def ollama_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("ollama")
+
+
+@pytest.fixture(scope="session")
+def ollama_url(live_model, ollama_folder):
+    with ollama_serving(ollama_folder, live_model.path) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def llama_url(live_model, tmp_path_factory):
+    with llama_serving(tmp_path_factory.mktemp("llama"), live_model.path) as url:
+        yield url

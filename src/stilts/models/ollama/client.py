@@ -1,7 +1,9 @@
 """Listing, describing, pulling and unloading the models of an Ollama server."""
 
-from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
+import asyncio
+import re
+from collections.abc import Collection, Iterator
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -10,9 +12,11 @@ from stilts.core.errors import ModelError, ServerLostError
 from stilts.core.events import Emit, Notice, Progress
 from stilts.models.connection import Connection, RefusedError, at
 from stilts.models.ollama.entries import CLOUD_URL, Listed, PullStep, Running, Shown, models_in
+from stilts.runtime.locks import POLL_SECONDS
 from stilts.runtime.ollama.server import OllamaServer
 from stilts.runtime.ollama.settings import OllamaSettings
 
+_UNLOAD_SECONDS = 5
 _Entry = TypeVar("_Entry", Listed, Shown)
 
 
@@ -37,6 +41,18 @@ class OllamaClient:
     def url(self) -> str:
         return self._server.address.url
 
+    @property
+    def is_on_this_machine(self) -> bool:
+        return self._server.address.is_loopback
+
+    async def version(self) -> tuple[int, ...]:
+        """Empty if the server does not say."""
+        try:
+            answer = await self.connection.fetch(at("/api/version"))
+        except RefusedError:
+            return ()
+        return tuple(map(int, re.findall(r"[0-9]{1,9}", str(answer.get("version", "")))[:3]))
+
     async def tags(self) -> list[Listed]:
         listing = await self.connection.fetch(at("/api/tags"))
         entries = map(Listed.of, models_in(listing))
@@ -56,25 +72,33 @@ class OllamaClient:
         """Cancelling stops the download, and the next pull resumes it."""
         emit(Notice(content=f"Downloading {name} through Ollama."))
         layers: dict[str, PullStep] = {}
-        async with aclosing(self.connection.objects(at("/api/pull"), {"model": name})) as lines:
-            async for line in lines:
-                step = PullStep.of(line)
-                if step.status == "success":
-                    return
-                if step.total:
-                    layers[step.digest] = step
-                    done = sum(layer.completed for layer in layers.values())
-                    total = sum(layer.total for layer in layers.values())
-                    content = f"Downloading {name}"
-                    emit(Progress(content=content, done=done, total=total, unit="bytes"))
-                elif step.status:
-                    emit(Progress(content=step.status.capitalize()))
+        try:
+            async with aclosing(self.connection.objects(at("/api/pull"), {"model": name})) as lines:
+                async for line in lines:
+                    step = PullStep.of(line)
+                    if step.status == "success":
+                        return
+                    if step.total:
+                        layers[step.digest] = step
+                        emit(_downloading(name, layers.values()))
+                    elif step.status:
+                        emit(Progress(content=step.status.capitalize()))
+        except ModelError as error:
+            if "manifest: file does not exist" not in str(error):
+                raise
+            raise ModelError(f"There is no model {name}. See ollama.com/library.") from None
         raise ServerLostError(f"Ollama stopped before {name} was whole. Pull it again to resume.")
 
     async def unload(self, name: str) -> None:
+        """Returns once the memory is free, unless another client keeps the model busy."""
         body = {"model": name, "keep_alive": 0, "stream": False}
         with self._finding(name):
             await self.connection.fetch(at("/api/generate"), body)
+        names = {name.lower(), f"{name.lower()}:latest"}
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_UNLOAD_SECONDS):
+                while any(model.name.lower() in names for model in await self.running()):
+                    await asyncio.sleep(POLL_SECONDS)
 
     def _placed(self, entry: _Entry) -> _Entry:
         """Every model of ollama.com itself is a cloud model, though it does not say so."""
@@ -91,3 +115,8 @@ class OllamaClient:
                 f"Ollama at {self.url} has no model {name}. "
                 f"Get it with `stilts models pull ollama:{name}`."
             ) from None
+
+
+def _downloading(name: str, layers: Collection[PullStep]) -> Progress:
+    done, total = sum(step.completed for step in layers), sum(step.total for step in layers)
+    return Progress(content=f"Downloading {name}", done=done, total=total, unit="bytes")

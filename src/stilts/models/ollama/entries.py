@@ -1,6 +1,9 @@
 """What Ollama says about its models. A field that is missing or of the wrong type is empty."""
 
+import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
@@ -69,9 +72,12 @@ class Shown:
     remote_model: str = ""
     model_info: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The GGUF metadata, without its long arrays."""
-    template: str = field(default="", repr=False)
-    parameters: str = field(default="", repr=False)
-    """The Modelfile's PARAMETER lines."""
+    parameters: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    """The values of the Modelfile's PARAMETER lines, by name."""
+
+    @property
+    def stops(self) -> tuple[str, ...]:
+        return self.parameters.get("stop", ())
 
     @classmethod
     def of(cls, name: str, answer: Json) -> Self:
@@ -88,8 +94,7 @@ class Shown:
             remote_host=_remote_host(name, answer),
             remote_model=_line(answer, "remote_model"),
             model_info=info,
-            template=_get(answer, "template", str),
-            parameters=_get(answer, "parameters", str),
+            parameters=_parameters(_get(answer, "parameters", str)),
         )
 
 
@@ -135,6 +140,15 @@ class PullStep:
 
 def models_in(listing: Json) -> list[Json]:
     return [entry for entry in _get(listing, "models", list) if isinstance(entry, dict)]
+
+
+def _parameters(lines: str) -> dict[str, tuple[str, ...]]:
+    values: dict[str, tuple[str, ...]] = {}
+    for name, value in re.findall(r"^(\w+) +(\S.*)", lines, re.MULTILINE):
+        with suppress(ValueError):  # Go has escapes that JSON lacks.
+            text = json.loads(value) if value.startswith('"') else value
+            values[name] = (*values.get(name, ()), text)
+    return values
 
 
 def _remote_host(name: str, fields: Json) -> str:

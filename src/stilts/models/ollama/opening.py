@@ -1,11 +1,17 @@
 """Opens an Ollama model, unless that would send the conversation somewhere unexpected."""
 
+from dataclasses import replace
+
 from stilts.core.errors import ModelError
 from stilts.models.ollama.client import OllamaClient
 from stilts.models.ollama.entries import Shown, is_cloud_host, is_cloud_name
 from stilts.models.ollama.model import OllamaModel
 from stilts.models.ollama.requests import Loading, Requests
 from stilts.models.settings import Sampling
+from stilts.runtime.machine import this_machine
+
+_FIRST_WITH_ODDS = (0, 12, 11)
+_BUILT_FROM_SOURCE = (0, 0, 0)
 
 
 class ConsentNeededError(ModelError):
@@ -20,11 +26,25 @@ async def open_ollama(
     client: OllamaClient, name: str, loading: Loading, sampling: Sampling, *, cloud: bool
 ) -> OllamaModel:
     """`cloud`: the user has agreed to send this conversation to this model at ollama.com."""
-    if is_cloud_name(name) and not cloud:
+    if (is_cloud_name(name) or is_cloud_host(client.url)) and not cloud:
         raise ConsentNeededError(name)
     shown = await client.show(name)
     _admit(shown, cloud=cloud)
-    return OllamaModel(client.connection, Requests(shown, loading, sampling))
+    version = () if shown.remote_host else await client.version()
+    threads = (loading.threads or _granted_cores()) if client.is_on_this_machine else 0
+    return OllamaModel(
+        client.connection,
+        Requests(shown, replace(loading, threads=threads), sampling),
+        raw_mode=version >= _FIRST_WITH_ODDS or version == _BUILT_FROM_SOURCE,
+    )
+
+
+def _granted_cores() -> int:
+    """0 unless a limit binds. Ollama counts the machine's cores, and too many threads crawl."""
+    import psutil
+
+    cores = this_machine().cores
+    return cores if cores < (psutil.cpu_count(logical=False) or 0) else 0
 
 
 def _admit(shown: Shown, *, cloud: bool) -> None:

@@ -32,11 +32,14 @@ class Address:
         return self.host.removesuffix(".") == CLOUD_HOST
 
     @property
+    def is_loopback(self) -> bool:
+        numeric = _numeric(self.host)
+        return numeric.is_loopback if numeric else self.host == "localhost"
+
+    @property
     def can_be_served(self) -> bool:
         """Whether `ollama serve` on this machine could answer here."""
-        numeric = _numeric(self.host)
-        loopback = numeric.is_loopback if numeric else self.host == "localhost"
-        return loopback and self.scheme == "http" and not self.path
+        return self.is_loopback and self.scheme == "http" and not self.path
 
 
 def parse_address(text: str, source: str) -> Address:

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,14 +44,16 @@ class ServerProcess:
         self.lock = folder / f"{port}.lock"
         self._pid = folder / f"{port}.pid"
 
-    def start(self, program: str, address: Address, defaults: Mapping[str, str]) -> None:
-        """The user's own variables win over `defaults`."""
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("STILTS_")}
+    def start(self, program: str, address: Address) -> None:
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("STILTS_")}
+        environment |= {"OLLAMA_HOST": address.url, _MARK: str(self._pid)}
+        # At start-up Ollama deletes unfinished downloads, which may be another server's.
+        environment.setdefault("OLLAMA_NOPRUNE", "1")
         with self.log.open("wb") as log:
             child = subprocess.Popen(
                 [program, "serve"],
                 cwd=self.log.anchor,
-                env={**defaults, **inherited, "OLLAMA_HOST": address.url, _MARK: str(self._pid)},
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

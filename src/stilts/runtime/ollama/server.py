@@ -3,9 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpcore
@@ -20,12 +19,6 @@ from stilts.runtime.ollama.settings import OllamaSettings
 _PROBE_SECONDS = 5
 _START_SECONDS = 60
 _NO_ANSWER = (httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolError)
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    address: Address
-    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 class OllamaServer:
@@ -49,14 +42,14 @@ class OllamaServer:
     @property
     def address(self) -> Address:
         """Of the server in use, or before any request, of the one that is tried first."""
-        return self._candidates[0].address
+        return self._candidates[0]
 
     @asynccontextmanager
     async def lease(self) -> AsyncIterator[Endpoint]:
-        while len(self._candidates) > 1 and not await self._first_choice_is_up():
-            del self._candidates[0]
+        if len(self._candidates) > 1 and not await self._dedicated_is_up():
+            self._candidates = self._candidates[-1:]
         if len(self._candidates) == 1 and self._may_start and self.address.can_be_served:
-            await self._ensure_up(self._candidates[0])
+            await self._ensure_up(self.address)
         yield Endpoint(self.address.url, self._api_key())
 
     async def stop(self) -> bool:
@@ -70,29 +63,28 @@ class OllamaServer:
                 stopped |= await asyncio.to_thread(process.stop)
         return stopped
 
-    async def _first_choice_is_up(self) -> bool:
-        first, second = self._candidates
+    async def _dedicated_is_up(self) -> bool:
+        dedicated, shared = self._candidates
         if not self._may_start:
-            return await _answers(first.address)
+            return await _answers(dedicated)
         try:
-            await self._ensure_up(first)
+            await self._ensure_up(dedicated)
         except ModelError as error:
-            self._emit(Notice(content=f"{error} Trying the shared server, {second.address.url}."))
+            self._emit(Notice(content=f"{error} Trying the shared server, {shared.url}."))
             return False
         return True
 
-    async def _ensure_up(self, candidate: _Candidate) -> None:
-        if await _answers(candidate.address):
+    async def _ensure_up(self, address: Address) -> None:
+        if await _answers(address):
             return
         try:
-            await self._start(candidate)
+            await self._start(address)
         except OSError as error:
             raise ModelError(f"Cannot start Ollama: {error}.") from None
 
-    async def _start(self, candidate: _Candidate) -> None:
+    async def _start(self, address: Address) -> None:
         from stilts.runtime.ollama.process import ServerProcess, find_program
 
-        address = candidate.address
         if not (program := find_program(self._program)):
             raise ModelError(
                 f"Ollama is not running at {address.url}, and {self._program} was not found. "
@@ -106,7 +98,7 @@ class OllamaServer:
             # One that an interrupted command started may still be coming up.
             if not process.find():
                 self._emit(Notice(content=f"Starting Ollama at {address.url}."))
-                process.start(program, address, candidate.environment)
+                process.start(program, address)
             deadline = time.monotonic() + _START_SECONDS
             while not await _answers(address):
                 await asyncio.sleep(POLL_SECONDS)
@@ -127,22 +119,13 @@ class OllamaServer:
         return key.strip()
 
 
-def _candidates(url: str, settings: OllamaSettings) -> list[_Candidate]:
+def _candidates(url: str, settings: OllamaSettings) -> list[Address]:
     if url.strip():
-        return [_Candidate(parse_address(url, "The server's URL"))]
+        return [parse_address(url, "The server's URL")]
     if host := os.environ.get("OLLAMA_HOST", "").strip():
-        return [_Candidate(parse_address(host, "OLLAMA_HOST"))]
-    shared = _Candidate(Address(SHARED_PORT))
-    if not settings.dedicated:
-        return [shared]
-    environment = {
-        "OLLAMA_NUM_PARALLEL": str(settings.slots),
-        # Without this, a new prompt overwrites the slot that shares its first few tokens.
-        "OLLAMA_MULTIUSER_CACHE": "1",
-        # At start-up Ollama deletes unfinished downloads, which may be the shared server's.
-        "OLLAMA_NOPRUNE": "1",
-    }
-    return [_Candidate(Address(settings.port), environment), shared]
+        return [parse_address(host, "OLLAMA_HOST")]
+    shared = Address(SHARED_PORT)
+    return [Address(settings.port), shared] if settings.dedicated else [shared]
 
 
 async def _answers(address: Address) -> bool:

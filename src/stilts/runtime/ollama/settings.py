@@ -14,12 +14,6 @@ class OllamaSettings(Settings):
     port: Annotated[int, NEEDS_TRUST] = Field(
         default=11433, ge=1, le=65535, description="The dedicated server's loopback port."
     )
-    slots: int = Field(
-        default=2,
-        ge=1,
-        le=16,
-        description="Prompts that the dedicated server caches, each in a window of its own.",
-    )
     program: Annotated[str, NEEDS_TRUST] = Field(
         default="ollama", min_length=1, description="The program that starts a server."
     )
