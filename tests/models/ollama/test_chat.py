@@ -182,7 +182,21 @@ async def test_leaving_a_reply_closes_the_connection(ollama, mock):
 
 
 _KEYS = st.sampled_from(
-    ["message", "response", "done", "content", "tool_calls", "function", "name", "arguments", "logprobs", "top_logprobs", "token", "logprob", "eval_count"]
+    [
+        "message",
+        "response",
+        "done",
+        "content",
+        "tool_calls",
+        "function",
+        "name",
+        "arguments",
+        "logprobs",
+        "top_logprobs",
+        "token",
+        "logprob",
+        "eval_count",
+    ]
 )
 _VALUES = st.recursive(
     st.none() | st.integers() | st.floats() | st.text(max_size=3),

@@ -87,7 +87,18 @@ async def test_unloading_waits_until_the_model_is_gone(client, mock):
 
 
 _KEYS = st.sampled_from(
-    ["name", "size", "details", "family", "remote_host", "capabilities", "model_info", "general.architecture", ".context_length", "parameters"]
+    [
+        "name",
+        "size",
+        "details",
+        "family",
+        "remote_host",
+        "capabilities",
+        "model_info",
+        "general.architecture",
+        ".context_length",
+        "parameters",
+    ]
 )
 _TEXTS = st.text(max_size=6) | st.text('stop "\\\n', max_size=12)
 _VALUES = st.recursive(

@@ -18,14 +18,11 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is
 STAND_IN = """
 import os, socket
 host, port = os.environ["OLLAMA_HOST"].removeprefix("http://").split(":")
-try:
-    listener = socket.create_server((host, int(port)))
-except OSError:
-    raise SystemExit("Error: address already in use")
+listener = socket.create_server((host, int(port)))
 while True:
     with listener.accept()[0] as client:
-        client.recv(4096)
-        client.sendall(b'HTTP/1.1 200 OK\\r\\nContent-Length: 15\\r\\n\\r\\n{"version":"1"}')
+        if client.recv(4096):
+            client.sendall(b'HTTP/1.1 200 OK\\r\\nContent-Length: 15\\r\\n\\r\\n{"version":"1"}')
 """
 
 
@@ -110,7 +107,13 @@ async def test_the_dedicated_server_is_reused_and_serves_listings(launches, shar
 async def test_a_port_that_a_stranger_holds_falls_back_to_the_shared_server(launches, shared):
     with MockServer() as stranger:
         assert await launches.url(dedicated=True, port=port_of(stranger)) == shared.url
-    assert "address already in use" in launches.notices[-1]
+    assert "is not Ollama" in launches.notices[-1]
+
+
+async def test_a_server_that_fails_to_start_says_why(launches, shared):
+    launches.program.write_text(f"#!{sys.executable}\nraise SystemExit('Error: no \\x1b home')")
+    assert await launches.url(dedicated=True) == shared.url
+    assert "no  home. The log is" in launches.notices[-1]
 
 
 async def test_ollama_host_wins_over_the_dedicated_server(launches, monkeypatch):

@@ -109,6 +109,11 @@ class OllamaClient:
         try:
             yield
         except RefusedError as error:
+            if "cloud is disabled" in error.reason:
+                raise ModelError(
+                    f"Ollama relays ollama:{name} to another host, and has that turned off. "
+                    "Choose a local model."
+                ) from None
             if error.status != 404 or not error.reason.startswith("model"):
                 raise
             raise ModelError(

@@ -18,7 +18,6 @@ from stilts.runtime.ollama.settings import OllamaSettings
 
 _PROBE_SECONDS = 5
 _START_SECONDS = 60
-_NO_ANSWER = (httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolError)
 
 
 class OllamaServer:
@@ -46,10 +45,9 @@ class OllamaServer:
 
     @asynccontextmanager
     async def lease(self) -> AsyncIterator[Endpoint]:
-        if len(self._candidates) > 1 and not await self._dedicated_is_up():
-            self._candidates = self._candidates[-1:]
-        if len(self._candidates) == 1 and self._may_start and self.address.can_be_served:
-            await self._ensure_up(self.address)
+        if len(self._candidates) > 1:
+            self._candidates = [await self._choose(*self._candidates)]
+        await self._ensure_up(self.address)
         yield Endpoint(self.address.url, self._api_key())
 
     async def stop(self) -> bool:
@@ -63,19 +61,21 @@ class OllamaServer:
                 stopped |= await asyncio.to_thread(process.stop)
         return stopped
 
-    async def _dedicated_is_up(self) -> bool:
-        dedicated, shared = self._candidates
-        if not self._may_start:
-            return await _answers(dedicated)
+    async def _choose(self, dedicated: Address, shared: Address) -> Address:
         try:
             await self._ensure_up(dedicated)
+            # A new server listens before it has looked for GPUs, and answers only after.
+            if await _is_ollama(dedicated, _START_SECONDS if self._may_start else _PROBE_SECONDS):
+                return dedicated
+            problem = f"What listens at {dedicated.url} is not Ollama. Set another ollama.port."
         except ModelError as error:
-            self._emit(Notice(content=f"{error} Trying the shared server, {shared.url}."))
-            return False
-        return True
+            problem = str(error)
+        if self._may_start:
+            self._emit(Notice(content=f"{problem} Trying the shared server, {shared.url}."))
+        return shared
 
     async def _ensure_up(self, address: Address) -> None:
-        if await _answers(address):
+        if not (self._may_start and address.can_be_served) or await _listens(address):
             return
         try:
             await self._start(address)
@@ -93,14 +93,14 @@ class OllamaServer:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         process = ServerProcess(self._folder, address.port)
         async with holding(process.lock):
-            if await _answers(address):
+            if await _listens(address):
                 return
             # One that an interrupted command started may still be coming up.
             if not process.find():
                 self._emit(Notice(content=f"Starting Ollama at {address.url}."))
                 process.start(program, address)
             deadline = time.monotonic() + _START_SECONDS
-            while not await _answers(address):
+            while not await _listens(address):
                 await asyncio.sleep(POLL_SECONDS)
                 if not process.find() or time.monotonic() > deadline:
                     await asyncio.to_thread(process.stop)
@@ -128,12 +128,20 @@ def _candidates(url: str, settings: OllamaSettings) -> list[Address]:
     return [Address(settings.port), shared] if settings.dedicated else [shared]
 
 
-async def _answers(address: Address) -> bool:
-    timeouts = dict.fromkeys(("connect", "read", "write"), _PROBE_SECONDS)
+async def _listens(address: Address) -> bool:
     try:
-        async with httpcore.AsyncConnectionPool() as pool:
-            url = f"{address.url}/api/version"
-            response = await pool.request("GET", url, extensions={"timeout": timeouts})
-    except _NO_ANSWER:
+        async with asyncio.timeout(_PROBE_SECONDS):
+            _, writer = await asyncio.open_connection(address.host, address.port)
+    except OSError:
+        return False
+    writer.close()
+    return True
+
+
+async def _is_ollama(address: Address, seconds: float) -> bool:
+    try:
+        async with asyncio.timeout(seconds), httpcore.AsyncConnectionPool() as pool:
+            response = await pool.request("GET", f"{address.url}/api/version")
+    except (httpcore.NetworkError, httpcore.ProtocolError, TimeoutError):
         return False
     return response.status == 200 and b'"version"' in response.content
