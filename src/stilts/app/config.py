@@ -17,6 +17,8 @@ from stilts.app.home import home
 from stilts.app.settings import Config
 from stilts.core.errors import ToolError, UsageError
 from stilts.core.settings import NEEDS_TRUST, Settings
+from stilts.runtime.builds import Builds
+from stilts.runtime.profiles import PROFILES
 from stilts.workspace.text import read_text
 
 PROJECT_FILE = Path(".stilts", "config.toml")
@@ -73,7 +75,7 @@ def variable_for(key: str) -> str:
 
 
 def load_config(workspace: Path, flags: Mapping[str, Any] | None = None) -> Loaded:
-    """Later wins: defaults, the user's file, the project's, `STILTS_*` variables, flags."""
+    """Later wins: defaults, presets, the user's file, the project's, variables, flags."""
     project_file = workspace / PROJECT_FILE
     project_text = _read(project_file)
     project = _parse(project_text, project_file)
@@ -83,11 +85,12 @@ def load_config(workspace: Path, flags: Mapping[str, Any] | None = None) -> Load
         _parse(_read(user_file()), user_file())
         | {key: entry for key, entry in project.items() if key not in untrusted}
         | _from_environment()
-        | {k: (v, "--" + k.replace("_", "-")) for k, v in (flags or {}).items() if v is not None}
+        | {k: (v, _flag_for(k)) for k, v in (flags or {}).items() if v is not None}
     )
-    return Loaded(
-        _validate(merged), {key: source for key, (_, source) in merged.items()}, untrusted
-    )
+    config = _validate(merged)
+    if presets := _presets(config):
+        config = _validate(merged := presets | merged)
+    return Loaded(config, {key: source for key, (_, source) in merged.items()}, untrusted)
 
 
 def trust_project(workspace: Path) -> str:
@@ -102,6 +105,19 @@ def trust_project(workspace: Path) -> str:
     mark.parent.mkdir(exist_ok=True)
     mark.touch()
     return text
+
+
+def _flag_for(key: str) -> str:
+    return "--" + key.rpartition(".")[2].replace("_", "-")
+
+
+def _presets(config: Config) -> Layer:
+    """What the profile sets, and the program that `stilts runtime build` last made."""
+    profile, builds = config.runtime.profile, Builds(home())
+    layer: Layer = {k: (v, f"profile {profile}") for k, v in PROFILES.get(profile, {}).items()}
+    if active := builds.active():
+        layer["runtime.binary"] = (active.server, str(builds.record))
+    return layer
 
 
 def _trust_mark(path: Path, text: str) -> Path:
@@ -162,4 +178,7 @@ def _validate(layer: Layer) -> Config:
         place = ".".join(map(str, problem["loc"])) + "."
         key = next(k for k in layer if place.startswith(k + ".") or k.startswith(place))
         value, source = layer[key]
-        raise UsageError(f"{source}: {key} cannot be {value!r}. {problem['msg']}.") from None
+        # A value that may take several forms fails once as each.
+        reasons = (e["msg"] for e in error.errors() if e["loc"][:2] == problem["loc"][:2])
+        why = ", or ".join(dict.fromkeys(reasons)).replace(", or Input should be", ", or")
+        raise UsageError(f"{source}: {key} cannot be {value!r}. {why}.") from None

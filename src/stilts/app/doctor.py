@@ -3,7 +3,7 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,12 @@ from stilts.core.events import Emit
 from stilts.core.messages import Message
 from stilts.core.model import Request, Slot
 from stilts.models.reference import HubReference, parse_reference
+from stilts.runtime.building import CLONE, kind_for
+from stilts.runtime.builds import Builds
+from stilts.runtime.embedded import EmbeddedServer
+from stilts.runtime.gpus import Gpu, installed_gpus, usable_gpus
 from stilts.runtime.library import Library
+from stilts.runtime.programs import own_program
 from stilts.safety.sandbox import Sandbox
 from stilts.store.sessions import Store
 
@@ -52,6 +57,11 @@ async def examine(root: Path, flags: Mapping[str, object], emit: Emit) -> AsyncI
     async for finding in _model_and_server(choice, loaded.config, emit):
         yield finding
     yield await _sandbox(root, loaded.config)
+    server = await EmbeddedServer(home(), loaded.config.runtime).status()
+    for warning in server.warnings if server else ():
+        yield Finding("cache", "warn", warning)
+    if gpus := installed_gpus():
+        yield _gpu(gpus, loaded)
 
 
 def _disk() -> Finding:
@@ -61,6 +71,28 @@ def _disk() -> Finding:
         return Finding("disk", "ok", detail)
     advice = "A model may not fit: free space with `stilts models rm`, or set STILTS_HOME."
     return Finding("disk", "warn", f"{detail} {advice}")
+
+
+def _gpu(gpus: Sequence[Gpu], loaded: Loaded) -> Finding:
+    settings, names = loaded.config.runtime, ", ".join(gpu.name for gpu in gpus)
+    try:
+        program = own_program(settings)
+        usable = usable_gpus(program)
+    except StiltsError as error:
+        return Finding("gpu", "warn", f"{names} could not be tried. {error}")
+    if usable and settings.gpu_layers != 0:
+        return Finding("gpu", "ok", f"{', '.join(gpu.name for gpu in usable)} runs GGUF models.")
+    if usable:
+        source = loaded.sources["runtime.gpu_layers"]
+        mend = f'Set runtime.gpu_layers to "auto"; it is 0 by {source}.'
+        return Finding("gpu", "warn", f"{names} is unused. {mend}")
+    kind, active = kind_for(gpus).replace("metal", "auto"), Builds(home()).active()
+    command = f"stilts runtime build {kind}"
+    mend = f"Run: {command}" if active else f"Run: {CLONE} && {command} --source llama.cpp"
+    if settings.backend == "embedded":
+        mend = f"Remove runtime.backend. {mend}"
+    unable = f"{program or 'the embedded server'} cannot see it"
+    return Finding("gpu", "warn", f"{names} is unused by GGUF models: {unable}. {mend}")
 
 
 async def _model_and_server(

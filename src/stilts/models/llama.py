@@ -1,7 +1,7 @@
 """llama.cpp's server, whether Stilts manages it or not."""
 
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Self
@@ -177,7 +177,7 @@ class LlamaModel:
             body["thinking_budget_tokens"] = request.thinking_budget
             body["reasoning_budget_message"] = f"\n\n{ENOUGH_THINKING}\n"
         if request.choices:
-            body["grammar"] = "root ::= " + " | ".join(map(_gbnf_literal, request.choices))
+            body["grammar"] = grammar_of(request.choices)
         elif request.schema is not None:
             schema = {"name": "reply", "schema": dict(request.schema)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -222,6 +222,10 @@ class LlamaModel:
     async def _apply_template(self, body: Json) -> str:
         answer = await self._connection.fetch(at("/apply-template"), body)
         return str(answer.get("prompt") or "")
+
+
+def grammar_of(choices: Sequence[str]) -> str:
+    return "root ::= " + " | ".join(map(_gbnf_literal, choices))
 
 
 def _gbnf_literal(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The private folder through which commands and the embedded server find each other.
+"""The private folder through which commands and the managed server find each other.
 
 `server.json` describes the one server. Each request in flight holds a lock in `leases/`.
 Starting or ending a server, and taking a lease, happen only while holding `gate.lock`.
@@ -7,12 +7,15 @@ Starting or ending a server, and taking a lease, happen only while holding `gate
 import json
 import secrets
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from filelock import BaseFileLock
 
 from stilts.runtime.locks import try_lock
+
+LOAD_LIMIT_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,11 @@ class Launch:
     path: str
     modified: int
     context_window: int
-    threads: int
-    batch_size: int
-    cache_ram_mib: int
     idle_seconds: float
-    speculation: bool = False
+    tuning: dict[str, Any]
+    program: str = ""
+    """The user's llama-server. Empty for the embedded one."""
+    built: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,12 @@ class Record:
     """Empty when the server listens on a loopback port."""
     url: str = ""
     """Empty while the model is loading."""
+    command: list[str] = field(default_factory=list)
+    """Starts the user's llama-server."""
+    worker: int = 0
+    """The pid of that program, whose command line has the id too."""
+    estimate: int = 0
+    """The bytes that it was expected to take on this machine."""
 
 
 class Desk:
@@ -59,6 +68,10 @@ class Desk:
         self._leases.mkdir(exist_ok=True)
         self.slots.mkdir(mode=0o700, exist_ok=True)
 
+    def key_file(self, server_id: str) -> Path:
+        """Hands the key to a llama-server, whose command line anyone may read."""
+        return self.folder / f"{server_id}.key"
+
     def read(self) -> Record | None:
         try:
             fields = json.loads(self._record.read_bytes())
@@ -73,7 +86,7 @@ class Desk:
         draft.replace(self._record)
 
     def clear(self) -> None:
-        for path in (self._record, *self.folder.glob("*.sock")):
+        for path in (self._record, *self.folder.glob("*.sock"), *self.folder.glob("*.key")):
             path.unlink(missing_ok=True)
 
     def take_lease(self) -> BaseFileLock:

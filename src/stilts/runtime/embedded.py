@@ -1,4 +1,4 @@
-"""The embedded llama.cpp server: one per Stilts home, shared by every command."""
+"""The llama.cpp server, embedded or the user's own: one per home, shared by every command."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,26 +9,16 @@ from pathlib import Path
 
 from filelock import BaseFileLock
 
-from stilts.core.errors import ModelError
+from stilts.core.errors import ModelError, StiltsError
 from stilts.core.events import Emit, Notice, Progress
 from stilts.core.model import Endpoint, Lease
 from stilts.runtime import process
 from stilts.runtime.desk import Desk, Launch, Record
-from stilts.runtime.header import read_header
+from stilts.runtime.launching import launch_for, server_command
 from stilts.runtime.locks import POLL_SECONDS, holding, try_lock
+from stilts.runtime.log import cache_warnings, failure_in, read_log
 from stilts.runtime.settings import RuntimeSettings
-
-
-@dataclass(frozen=True)
-class ServerStatus:
-    model: str
-    path: Path
-    pid: int
-    loading: bool
-    context_window: int
-    requests: int
-    idle_seconds: float
-    log: Path
+from stilts.runtime.status import ServerStatus
 
 
 @dataclass(frozen=True)
@@ -54,7 +44,15 @@ class EmbeddedServer:
         if not (record and record.url and record.model == model):
             return False
         wanted = _Wanted(model, Path(record.launch.path), context_window, lambda event: None)
-        return record.launch == self._launch(wanted, record.trained_window)
+        try:
+            return record.launch == self._launch(wanted, record.trained_window)
+        except (StiltsError, OSError):
+            return False
+
+    def held(self) -> process.Held:
+        """The memory that replacing the running server would free."""
+        record = self._desk.read()
+        return process.held_memory(record) if record else process.Held()
 
     async def status(self) -> ServerStatus | None:
         if not self._desk.read():
@@ -65,12 +63,16 @@ class EmbeddedServer:
             return ServerStatus(
                 model=record.model,
                 path=Path(record.launch.path),
-                pid=record.pid,
+                pid=record.worker or record.pid,
                 loading=not record.url,
                 context_window=record.launch.context_window,
                 requests=self._desk.requests_in_flight(),
                 idle_seconds=record.launch.idle_seconds,
                 log=self._desk.log,
+                program=record.launch.program or "embedded",
+                slots=record.launch.tuning["slots"],
+                memory=sum(process.held_memory(record)),
+                warnings=cache_warnings(read_log(self._desk.log)),
             )
 
     async def stop(self) -> bool:
@@ -79,6 +81,15 @@ class EmbeddedServer:
             return False
         async with holding(self._desk.gate):
             return await process.end(self._desk)
+
+    async def retire(self) -> None:
+        """Ends the server once no request is in flight."""
+        while self._desk.read():
+            async with holding(self._desk.gate):
+                if not self._desk.requests_in_flight():
+                    await process.end(self._desk)
+                    return
+            await asyncio.sleep(POLL_SECONDS)
 
     @asynccontextmanager
     async def _leased(self, wanted: _Wanted) -> AsyncIterator[Endpoint]:
@@ -113,27 +124,49 @@ class EmbeddedServer:
             await asyncio.sleep(POLL_SECONDS)
 
     async def _replace(self, wanted: _Wanted) -> Record:
-        # Read first, so that a corrupt file does not cost the warm server.
-        trained_window = read_header(wanted.path).context_window
+        from stilts.runtime.planning.anatomy import read_anatomy
+        from stilts.runtime.planning.estimate import estimate
+        from stilts.runtime.planning.guard import refusal_for_model
+
+        # Whatever can be refused is refused first, so that it does not cost the warm server.
+        model, settings = read_anatomy(wanted.path), self._settings
+        launch = self._launch(wanted, model.trained_window)
+        command = await asyncio.to_thread(server_command, launch, self._desk)
+        window = launch.context_window
+        if why := refusal_for_model(model, window, settings, reclaimable=sum(self.held())):
+            raise ModelError(f"Cannot load {wanted.model}. {why}")
         await process.end(self._desk)
-        launch = self._launch(wanted, trained_window)
-        return process.start(self._desk, wanted.model, trained_window, launch)
+        need = 0 if settings.rpc else estimate(model, window, settings).total
+        return process.start(self._desk, wanted.model, model.trained_window, launch, command, need)
 
     async def _loaded(self, started: Record, emit: Emit) -> Record:
+        if workers := ", ".join(self._settings.rpc):
+            emit(
+                Notice(content=f"The model, and all that it reads, goes unencrypted to {workers}.")
+            )
         emit(Progress(content=f"Loading {started.model}"))
         while (record := self._desk.read()) and record.id == started.id:
             if record.url:
+                for warning in cache_warnings(read_log(self._desk.log)):
+                    emit(Notice(content=warning))
                 return record
             if not process.find(record):
-                raise process.load_failure(self._desk, record)
+                log = self._desk.log
+                reason = failure_in(read_log(log))
+                raise ModelError(f"Cannot load {record.model}: {reason}. The log is {log}.")
             await asyncio.sleep(POLL_SECONDS)
         raise ModelError(f"The server ended while it was loading {started.model}. Try again.")
 
     def _abandon_load(self, started: Record) -> None:
         """Ends a server that is still loading once nobody waits for it."""
-        if self._desk.read() == started and (gate := try_lock(self._desk.gate)):
+
+        def is_loading() -> bool:
+            record = self._desk.read()
+            return bool(record and record.id == started.id and not record.url)
+
+        if is_loading() and (gate := try_lock(self._desk.gate)):
             try:
-                if self._desk.read() == started and not self._desk.requests_in_flight():
+                if is_loading() and not self._desk.requests_in_flight():
                     process.kill(self._desk)
             finally:
                 gate.release()
@@ -143,13 +176,5 @@ class EmbeddedServer:
         return record if record and process.find(record) else None
 
     def _launch(self, wanted: _Wanted, trained_window: int) -> Launch:
-        return Launch(
-            path=str(wanted.path),
-            modified=wanted.path.stat().st_mtime_ns,
-            context_window=min(wanted.context_window, trained_window or wanted.context_window),
-            threads=self._settings.threads,
-            batch_size=self._settings.batch_size,
-            cache_ram_mib=self._settings.cache_ram_mib,
-            idle_seconds=self._settings.idle_seconds,
-            speculation=self._settings.speculation,
-        )
+        window = min(wanted.context_window, trained_window or wanted.context_window)
+        return launch_for(wanted.path, window, self._settings)

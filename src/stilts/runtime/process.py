@@ -1,24 +1,22 @@
-"""Starts, recognises and ends the embedded server's process."""
+"""Starts, recognises and ends the managed server's process."""
 
 import asyncio
 import os
-import re
 import secrets
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
 import psutil
 
-from stilts.core.errors import ModelError
 from stilts.runtime.desk import Desk, Launch, Record
 from stilts.runtime.locks import POLL_SECONDS
 
 # macOS has room for 104 bytes, Linux for 108.
 _MAX_SOCKET_PATH = 103
-_LOGGED_ERROR = re.compile(r"^[\d.]+ E (?:\w+: )?(?:error loading model: )?(.+)", re.MULTILINE)
 
 if sys.platform == "win32":
     _DETACHED = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
@@ -26,10 +24,21 @@ else:
     _DETACHED = 0
 
 
-def start(desk: Desk, model: str, trained_window: int, launch: Launch) -> Record:
+class Held(NamedTuple):
+    """In bytes."""
+
+    host: int = 0
+    gpu: int = 0
+
+
+def start(
+    desk: Desk, model: str, trained_window: int, launch: Launch, command: list[str], estimate: int
+) -> Record:
+    """`command` is empty for the embedded server."""
     server_id = secrets.token_hex(6)
     socket = desk.folder / f"{server_id}.sock"
     use_socket = sys.platform != "win32" and len(os.fsencode(socket)) <= _MAX_SOCKET_PATH
+    address = ["--host", str(socket)] if use_socket else ["--host", "127.0.0.1", "--port", "0"]
     with desk.log.open("wb") as log:
         # -P and a neutral working folder keep the workspace's files off the import path.
         child = subprocess.Popen(
@@ -50,6 +59,8 @@ def start(desk: Desk, model: str, trained_window: int, launch: Launch) -> Record
         launch=launch,
         api_key=secrets.token_urlsafe(32),
         socket=str(socket) if use_socket else "",
+        command=command and [*command, *address, "--api-key-file", str(desk.key_file(server_id))],
+        estimate=estimate,
     )
     desk.write(record)
     # Linux shows a new process's command line a moment after Popen returns.
@@ -59,35 +70,52 @@ def start(desk: Desk, model: str, trained_window: int, launch: Launch) -> Record
 
 
 def find(record: Record) -> psutil.Process | None:
-    """The recorded server, unless it has died, or its pid has gone to another process."""
+    """The process that holds the model, unless some part of the server has died."""
+    alive = _processes(record)
+    return alive[-1] if len(alive) == 1 + bool(record.worker) else None
+
+
+def held_memory(record: Record) -> Held:
+    """What ending this server would free. Its mapped file is counted as free already."""
     with suppress(psutil.Error):
-        process = psutil.Process(record.pid)
-        if process.cmdline()[-1:] == [record.id]:
-            return process
-    return None
+        if process := find(record):
+            memory = process.memory_info()
+            mapped = 0 if record.launch.tuning["mlock"] else getattr(memory, "shared", 0)
+            # What it was expected to take, and does not hold itself, is on a GPU.
+            elsewhere = max(0, record.estimate - memory.rss) if record.url else 0
+            return Held(memory.rss - mapped, elsewhere)
+    return Held()
 
 
-def kill(desk: Desk) -> psutil.Process | None:
-    """Kills the recorded server, which has nothing to save, and returns it if it was running."""
+def kill(desk: Desk) -> list[psutil.Process]:
+    """Kills the recorded server, which has nothing to save, and returns what was running."""
     record = desk.read()
-    process = find(record) if record else None
+    processes = _processes(record) if record else []
     desk.clear()
-    if process:
+    with suppress(psutil.Error):  # The user's program may be a script that starts the real one.
+        processes += processes[-1].children(recursive=True) if processes else []
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.kill()
-    return process
+    return processes
 
 
 async def end(desk: Desk) -> bool:
     """Like `kill`, but waits until the server's memory is free."""
-    process = kill(desk)
-    with suppress(psutil.NoSuchProcess):
-        while process and process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            await asyncio.sleep(POLL_SECONDS)
-    return process is not None
+    processes = kill(desk)
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                await asyncio.sleep(POLL_SECONDS)
+    return bool(processes)
 
 
-def load_failure(desk: Desk, record: Record) -> ModelError:
-    logged = _LOGGED_ERROR.search(desk.log.read_text(encoding="utf-8", errors="replace"))
-    reason = logged[1].strip() if logged else "the server ended, perhaps for lack of memory"
-    return ModelError(f"Cannot load {record.model}: {reason}. The log is {desk.log}.")
+def _processes(record: Record) -> list[psutil.Process]:
+    """Those of the recorded ones that live, and whose pid has not gone to a stranger."""
+    alive = []
+    for pid in filter(None, (record.pid, record.worker)):
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if any(record.id in word for word in process.cmdline()[-1:]):
+                alive.append(process)
+    return alive

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from stilts.core.errors import ModelError
@@ -27,14 +28,8 @@ def own_program(settings: RuntimeSettings) -> Path | None:
     # Since late 2025, llama-cli is a chat screen, and its plain form is llama-completion.
     is_cli = settings.backend == "llama-cli"
     names = ("llama-completion", "llama-cli") if is_cli else ("llama-server",)
-    if not settings.binary:
-        found = map(on_path, names)
-    else:
-        named = on_path(settings.binary) or _absolute(settings.binary)
-        beside = [named.parent / name for name in names] if is_cli else []
-        places = [named / name for name in names] if named.is_dir() else [*beside, named]
-        found = (on_path(f"{place}{end}") for place in places for end in ("", ".exe"))
-    if program := next(filter(None, found), None):
+    places = _places(settings.binary, names) if settings.binary else names
+    if program := next(filter(None, map(on_path, places)), None):
         return program
     raise ModelError(
         f"Found no {names[0]} to run {f'at {settings.binary}' if settings.binary else 'on PATH'}. "
@@ -82,8 +77,9 @@ def options_in(usage: str) -> frozenset[str]:
     return frozenset(" ".join(_SPELLINGS.findall(usage)).replace(",", " ").split())
 
 
-def _absolute(text: str) -> Path:
-    try:
-        return Path(text).expanduser().absolute()
-    except RuntimeError:
-        raise ModelError(f"runtime.binary names the home of an unknown user: {text}") from None
+def _places(binary: str, names: Sequence[str]) -> list[str]:
+    """`binary` may be their folder, the program itself, or the server that lies beside them."""
+    named = on_path(binary) or Path(os.path.expanduser(binary)).absolute()  # noqa: PTH111 - never raises
+    beside = [] if "llama-server" in names else [named.parent / name for name in names]
+    places = (*(named / name for name in names), *beside, named)
+    return [f"{place}{suffix}" for place in places for suffix in ("", ".exe")]

@@ -27,6 +27,7 @@ _MODULE_OF = {
     "tool": "tools",
     "tools": "tools",
     "undo": "undo",
+    "vram": "vram",
 }
 
 

@@ -1,36 +1,40 @@
-"""`stilts runtime`: the embedded model server."""
+"""`stilts runtime`: the llama.cpp server that Stilts manages."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from stilts.frontends.cli.options import json_option
+from stilts.frontends.cli.terminal import Status, plain
+from stilts.frontends.cli.vram import subject_from, subject_options
+
 if TYPE_CHECKING:
     from stilts.runtime.embedded import EmbeddedServer
+    from stilts.tools.runtime import Probe
 
 
 @click.group()
 def runtime() -> None:
-    """Inspect or stop the embedded model server."""
+    """Inspect, time, build or stop the model server."""
 
 
 @runtime.command()
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def status(as_json: bool) -> None:
     """Say whether the server is running, and with which model."""
     import asyncio
     import json
     from dataclasses import asdict
 
-    from stilts.frontends.cli.terminal import plain
+    from stilts.runtime.status import NOT_RUNNING
 
     server = asyncio.run(_server().status())
-    facts = asdict(server) if server else {}
     if as_json:
+        facts = asdict(server) if server else {}
         click.echo(json.dumps({"running": bool(server), **facts}, default=str))
-        return
-    click.echo(f"The model server is {'running' if server else 'not running'}.")
-    for key, value in facts.items():
-        click.echo(plain(f"{key.replace('_', ' '):15} {value}"))
+    else:
+        click.echo(plain(str(server or NOT_RUNNING)))
 
 
 @runtime.command()
@@ -38,8 +42,56 @@ def stop() -> None:
     """Stop the server and free its memory. The next request starts it again."""
     import asyncio
 
-    stopped = asyncio.run(_server().stop())
-    click.echo("Stopped the model server." if stopped else "The model server is not running.")
+    from stilts.runtime.status import NOT_RUNNING
+
+    click.echo("Stopped the model server." if asyncio.run(_server().stop()) else NOT_RUNNING)
+
+
+@runtime.command()
+@click.argument("kind", type=click.Choice(("args", "first-request", "moe-sweep")))
+@subject_options
+@click.option(
+    "--count", "counts", type=int, multiple=True, help="A count for moe-sweep to try. Repeat it."
+)
+def probe(kind: "Probe", counts: tuple[int, ...], **options: Any) -> None:
+    """Show the launch line, time a cold request, or time counts of experts on the CPU.
+
+    Timing restarts the server.
+    """
+    import asyncio
+
+    from stilts.tools.runtime import run_probe
+
+    with Status() as status:
+        report = asyncio.run(run_probe(kind, subject_from(options), counts, status.show))
+    click.echo(plain(report))
+
+
+@runtime.command()
+@click.argument("kind", type=click.Choice(("auto", "cpu", "cuda", "vulkan", "hip")), default="auto")
+@click.option(
+    "--source",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="The llama.cpp checkout, if not the last one.",
+)
+@click.option("--rpc", is_flag=True, help="Also build what spreads a model over several machines.")
+def build(kind: str, source: Path | None, rpc: bool) -> None:
+    """Build llama.cpp from a checkout, and serve models with it."""
+    from stilts.app.config import load_config
+    from stilts.app.home import home
+    from stilts.runtime import building
+
+    load_config(Path.cwd())  # A mistake in it is better met before a long build.
+    with Status() as status:
+        built = building.build(kind, source, home(), status.show, rpc=rpc)
+    click.echo(plain(f"Built {built.server}"))
+    loaded = load_config(Path.cwd())
+    for key, wanted in (("runtime.binary", built.server), ("runtime.backend", "auto")):
+        if loaded.value(key) not in (wanted, "llama-server", "llama-cli"):
+            click.echo(plain(f"To use it, remove {key} from {loaded.sources[key]}."))
+            return
+    click.echo('It now serves your models. To go back, set runtime.backend to "embedded".')
 
 
 def _server() -> "EmbeddedServer":

@@ -21,7 +21,7 @@ _BYTES_PER_32: dict[CacheType, int] = {
 }
 _FLOAT = 4
 _CELL_BLOCK = 256
-# The server with no model, and what its tokenizer takes for each word. Both were measured.
+# Round figures for the server with no model, and for each word of its tokenizer.
 _PROGRAM = 60 * MIB
 _PER_WORD = 500
 # The types that llama.cpp rearranges for the CPU: Q4_0, Q4_K, IQ4_NL and MXFP4, and on Arm
@@ -38,16 +38,13 @@ class Estimate:
     cache: int
     buffers: int
     """Working space, and the program itself."""
+    total: int
     on_gpu: int
     """The part of the total that is asked of the GPUs."""
     growth: int
     """System memory that displaced prompts and checkpoints may come to take, beyond the total."""
     file_copy: int
     """Pages of the mapped file that were copied. They look resident, but make way for others."""
-
-    @property
-    def total(self) -> int:
-        return self.weights + self.cache + self.buffers
 
     @property
     def on_host(self) -> int:
@@ -75,10 +72,12 @@ def estimate(model: Anatomy, window: int, tuning: Tuning, *, gpu: bool = False) 
             if number > len(model.layers) - placed:
                 left_behind = layer.experts if number < tuning.cpu_experts else 0
                 on_gpu += layer.weights - left_behind + cache(layer)
+    cached, buffers = sum(map(cache, model.layers)), work + _PROGRAM + model.vocabulary * _PER_WORD
     return Estimate(
         weights=weights,
-        cache=sum(map(cache, model.layers)),
-        buffers=work + _PROGRAM + model.vocabulary * _PER_WORD,
+        cache=cached,
+        buffers=buffers,
+        total=weights + cached + buffers,
         on_gpu=on_gpu,
         growth=tuning.cache_ram_mib * MIB + _checkpoint(model, tuning) * CHECKPOINTS * tuning.slots,
         file_copy=_repacked(model) if tuning.mmap and not placed else 0,
