@@ -50,6 +50,8 @@ def test_tables_merge_key_by_key(home, tmp_path, monkeypatch):
         ("[agent]\nmax_seconds = nan", "agent.max_seconds cannot be nan"),
         ('[agent]\nwithout = ["luck"]', "agent.without cannot be"),
         ("[agent]\nmax_step = 3", "unknown key agent.max_step. Did you mean agent.max_steps?"),
+        ("runtime.rpc = ['a,b:1']", "Write each as HOST:PORT"),
+        ("runtime.gpu_layers = -1", "'auto' or 'all', or greater than or equal to 0"),
         ("temperature = 0.1", "Did you mean sampling.temperature?"),
         ('Model = "x"', "Did you mean model?"),
         ("agent = 3", "unknown key agent"),

@@ -14,6 +14,7 @@ from stilts.core.model import Request, Slot
 from stilts.models.llama import LlamaModel
 from stilts.models.llama_cli import LlamaCliModel
 from stilts.models.settings import Sampling
+from stilts.runtime import launching
 from stilts.runtime.desk import Desk
 from stilts.runtime.embedded import EmbeddedServer
 from stilts.runtime.settings import RuntimeSettings
@@ -113,7 +114,8 @@ async def test_a_load_that_nobody_waits_for_is_ended(own, home):
     assert await gone(*started)
 
 
-async def test_it_takes_every_tuning_setting(own):
+async def test_it_takes_every_tuning_setting(own, monkeypatch):
+    monkeypatch.setattr(launching, "require_gpu", lambda *_: None)
     lease = own(
         "experts",
         slots=3,

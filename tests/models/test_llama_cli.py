@@ -20,6 +20,7 @@ def read(printed, size, stops=()):
 def test_the_programs_last_words_are_not_the_reply(reply, size):
     assert read(f"{reply} [end of text]\n\n\n", size) == (reply, False)
     assert read(f"{reply}\n\n", size) == (reply, True)
+    assert read(f"Assistant: {reply}\n\n", size) == (reply, True)
     quoting = f"{reply} [end of text]\n\n\n{reply}"
     assert read(f"{quoting} [end of text]\n\n\n", size) == (quoting, False)
 

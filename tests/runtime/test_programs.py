@@ -48,6 +48,8 @@ async def test_a_refusal_does_not_cost_the_warm_server(server, home, tiny, tmp_p
         await start(home, tiny.path, rpc=["worker.invalid:1"])
     with pytest.raises(UsageError, match="has no --swa-full"):
         await start(home, tiny.path, binary=str(llama_server(tmp_path)), swa_full=True)
+    with pytest.raises(UsageError, match="gpu_layers needs a GPU"):
+        await start(home, tiny.path, binary=str(llama_server(tmp_path)), gpu_layers=20)
     with pytest.raises(ModelError, match=r"not a llama\.cpp program"):
         await start(home, tiny.path, binary=str(script(tmp_path / "other", "echo hello")))
     with pytest.raises(ModelError, match="fails: no libcuda"):

@@ -25,7 +25,7 @@ from stilts.models.prompted import PROMPTED, calls_as_text, with_tools
 from stilts.models.settings import Sampling
 from stilts.runtime.gpus import usable_gpus
 from stilts.runtime.header import read_contents
-from stilts.runtime.launching import dumped
+from stilts.runtime.launching import dumped, require_gpu
 from stilts.runtime.log import failure_in, read_log
 from stilts.runtime.planning.anatomy import read_anatomy
 from stilts.runtime.planning.guard import refusal_for_model
@@ -48,6 +48,7 @@ _SAMPLING_OPTIONS = {
 }
 # The program has no switch for thinking, so the template is told.
 _NO_THINKING = "{%- set enable_thinking = false -%}"
+_SPEAKERS = {"user": "User: ", "assistant": "Assistant: "}
 _END = " [end of text]\n"
 _SIGN_OFF = "\n\n"
 _TOO_LONG = re.compile(r"prompt is too long \((\d+) tokens")
@@ -81,6 +82,7 @@ class LlamaCliModel:
         model = read_anatomy(path)
         if why := refusal_for_model(model, window := model.window(window), settings):
             raise ModelError(f"Cannot load {name}. {why}")
+        require_gpu(dumped(settings), program)
         tuned = as_options(dumped(settings), offered, gpu=bool(usable_gpus(program)), server=False)
         command = [str(program), "--model", str(path), "--ctx-size", str(window), *tuned]
         template = str(read_contents(path)[0].get("tokenizer.chat_template") or "")
@@ -146,21 +148,22 @@ class LlamaCliModel:
 
 
 class Output:
-    """The reply within what the program prints. Its last few characters are held back."""
+    """The reply within what the program prints. Its end is held back: it may be the sign-off."""
 
     def __init__(self, stops: Sequence[str]) -> None:
         self.stopped = False
         self._stops = list(filter(None, stops))
         self._keep = max(map(len, (_END + _SIGN_OFF, *stops)))
         self._held = ""
+        self._label = _SPEAKERS["assistant"]  # A model may copy it from the quoted turns.
         utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._decoder = io.IncrementalNewlineDecoder(utf8, translate=sys.platform == "win32")
 
     def feed(self, data: bytes) -> str:
         self._held += self._decoder.decode(data)
-        # Not into what is held, which may be the program's own last words.
-        settled = max(0, len(self._held) - self._keep)
-        return self._release(settled)
+        if not self._label.startswith(self._held):
+            self._held, self._label = self._held.removeprefix(self._label), ""
+        return self._release(max(0, len(self._held) - self._keep))
 
     def finish(self) -> tuple[str, bool]:
         """The rest of the reply, and whether it was cut off."""
@@ -185,7 +188,7 @@ def _prompts(request: Request) -> tuple[str, str]:
         messages = with_tools(messages, request.tools)
     *earlier, last = normalise(list(calls_as_text(messages, PROMPTED)))
     system = earlier.pop(0).text if earlier and earlier[0].role == "system" else ""
-    quoted = "".join(f"{'User' if m.role == 'user' else 'You'}: {m.text}\n\n" for m in earlier)
+    quoted = "".join(f"{_SPEAKERS[m.role]}{m.text}\n\n" for m in earlier)
     # With nothing to answer, the program would wait for a keyboard.
     turn = last.text if last.text.strip() else "Continue."
     return (

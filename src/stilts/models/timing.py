@@ -87,11 +87,10 @@ async def first_request(subject: Subject, emit: Emit) -> Timing:
 async def moe_sweep(subject: Subject, counts: Sequence[int], emit: Emit) -> str:
     """Times each count of layers whose experts stay on the CPU, and names the fastest."""
     settings, lines, rates = subject.settings, [], {}
-    # Otherwise llama.cpp would move experts by itself, whatever the count.
-    layers = "all" if settings.gpu_layers == "auto" else settings.gpu_layers
     try:
         for count in _counts(subject, counts):
-            trial = settings.model_copy(update={"cpu_experts": count, "gpu_layers": layers})
+            # Left to fit the model, llama.cpp would move more experts than the count.
+            trial = settings.model_copy(update={"cpu_experts": count, "fit": False})
             try:
                 timing = await first_request(replace(subject, settings=trial), emit)
             except ModelError as error:

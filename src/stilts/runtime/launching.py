@@ -1,6 +1,7 @@
 """From the settings to what a server is started with."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from stilts.core.errors import UsageError
@@ -21,6 +22,12 @@ _IF_OFFERED = (
     ("--log-prefix",),
     ("--log-timestamps",),
 )
+_WITHOUT_A_GPU: dict[str, tuple[object, ...]] = {
+    "gpu_layers": ("auto", 0),
+    "split_mode": ("layer", "none"),
+    "tensor_split": ([],),
+    "main_gpu": (0,),
+}
 
 
 def launch_for(path: Path, window: int, settings: RuntimeSettings) -> Launch:
@@ -42,6 +49,16 @@ def dumped(tuning: Tuning) -> dict[str, object]:
     return tuning.model_dump(mode="json", include=set(Tuning.model_fields))
 
 
+def require_gpu(tuning: Mapping[str, object], program: Path | None) -> None:
+    """Without a GPU, llama.cpp would ignore these settings and merely be slow."""
+    asking = [key for key, idle in _WITHOUT_A_GPU.items() if tuning[key] not in idle]
+    if asking and not tuning["rpc"] and not usable_gpus(program):
+        raise UsageError(
+            f"runtime.{asking[0]} needs a GPU, and {program or 'the embedded server'} sees none. "
+            "Remove the setting, or get a build that does: stilts runtime build"
+        )
+
+
 def server_command(launch: Launch, desk: Desk) -> list[str]:
     """All but the address and the key, or nothing for the embedded server.
 
@@ -49,11 +66,13 @@ def server_command(launch: Launch, desk: Desk) -> list[str]:
     """
     if not launch.program:
         as_parameters(launch.tuning, gpu=False)
+        require_gpu(launch.tuning, None)
         return []
     program = Path(launch.program)
     offered = options_of(program)
     if "--api-key-file" not in offered:
         raise UsageError(f"{program} is not llama-server. Check runtime.binary.")
+    require_gpu(launch.tuning, program)
     # Only the size of a batch depends on it, and asking wakes every GPU.
     gpu = not launch.tuning["batch_size"] and bool(usable_gpus(program))
     return [

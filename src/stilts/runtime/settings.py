@@ -1,9 +1,11 @@
 """Settings of the managed llama.cpp server and of model downloads."""
 
 import os
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
+from pydantic_core import PydanticCustomError
 
 from stilts.core.settings import NEEDS_TRUST, Settings
 
@@ -11,7 +13,15 @@ CacheType = Literal["f32", "f16", "bf16", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0"
 Profile = Literal["", "cpu", "24gb-conservative", "24gb-balanced-moe", "48gb-long-context"]
 _Layers = Annotated[int, Field(ge=0, le=1024)]
 _Share = Annotated[float, Field(ge=0, le=1e9)]
-_HostAndPort = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*:[0-9]{1,5}$")]
+
+
+def _host_and_port(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*:[0-9]{1,5}", text):
+        raise PydanticCustomError("address", "Write each as HOST:PORT")
+    return text
+
+
+_HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
 
 
 class Tuning(Settings):
