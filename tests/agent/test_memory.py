@@ -121,6 +121,19 @@ async def test_a_lesson_that_the_record_supports_is_stored_once_and_announced(tm
     assert [request.slot for request in model.requests] == [Slot.SIDE] * 2
 
 
+async def test_the_helper_model_words_a_lesson_and_is_opened_only_for_one(tmp_path, store):
+    model, helpers = ScriptedModel(), [ScriptedModel(LESSON, "yes")]
+
+    async def helper():
+        return helpers.pop()
+
+    async with talking_to(model, tmp_path, memory__review=True) as talk:
+        await review(run_in(talk, model, outcomes=WORK[-1:] * 4), helper)
+        assert helpers
+        await review(run_in(talk, model, outcomes=WORK), helper)
+    assert ([lesson.content for lesson in store.listed()], model.requests) == ([LESSON], [])
+
+
 @pytest.mark.parametrize(
     "replies",
     [

@@ -181,8 +181,9 @@ def test_chat_changes_session_and_leaves(tmp_path):
 
 
 async def test_the_manual_lists_every_command(worked):
-    page = Path(__file__).parents[2].joinpath("docs/context.md").read_text("utf-8")
-    assert await worked.say("/help") in page
+    docs = Path(__file__).parents[2] / "docs"
+    page = "".join((docs / name).read_text("utf-8") for name in ("context.md", "routing.md"))
+    assert set((await worked.say("/help")).split("\n")) <= set(page.split("\n"))
 
 
 @pytest.mark.parametrize("line", ["/compact", "/rebase", "/clear"])

@@ -9,9 +9,10 @@ from stilts.frontends.cli.models import models
 from stilts.frontends.cli.runtime import runtime
 from stilts.store.sessions import Store
 from tests.support.checkpoint import WINDOW
+from tests.support.inventory import far, ollama
 from tests.support.runtime import hub, ignore, library, server, tiny
 
-__all__ = ["hub", "library", "server", "tiny"]
+__all__ = ["far", "hub", "library", "ollama", "server", "tiny"]
 
 
 def run(group, *arguments):
@@ -33,7 +34,7 @@ def test_pull_list_show_and_rm(hub):
     pulled = run(models, "pull", "test/tiny")
     assert pulled.stdout == "hf:test/tiny:Q8_0\n"
     assert "Downloading test/tiny" in pulled.stderr
-    assert run(models, "list").stdout.startswith("hf:test/tiny:Q8_0 ")
+    assert run(models, "list").stdout.startswith("Local\n  hf:test/tiny:Q8_0 ")
     (listed,) = json.loads(run(models, "list", "--json").stdout)
     for name in (listed["name"], listed["path"]):
         assert json.loads(run(models, "show", name, "--json").stdout)["context_window"] == WINDOW
@@ -71,6 +72,45 @@ def test_rm_forgets_the_last_model_only_when_it_removes_it(home, tiny):
         assert store.remembered("model") == tiny.name
         run(models, "rm", "tiny")
         assert store.remembered("model") == ""
+
+
+def test_an_ollama_model_is_pulled_pinned_unloaded_and_removed(ollama):
+    assert "stilts models pull hf:" in run(models, "list").stderr
+    assert run(models, "pull", "ollama:own").stdout == "ollama:own\n"
+    assert "completion, tools" in run(models, "show", "own").stdout
+    assert run(models, "pin", "own").stdout == "New sessions use ollama:own.\n"
+    ollama.loaded.add("own:latest")
+    assert "running in 1 MB, pinned" in run(models, "list").stdout
+    assert run(models, "unload").stdout == "Unloaded ollama:own.\n"
+    assert "nothing" in run(models, "unload", "ollama:own").stdout
+    with pytest.raises(UsageError, match="To remove ollama:own"):
+        run(models, "rm", "own")
+    run(models, "rm", "ollama:own")
+    assert ollama.stock == {}
+    with pytest.raises(UsageError, match="Name the model"):
+        run(models, "probe")
+    with pytest.raises(ModelError, match="no model own"):
+        run(models, "rm", "ollama:own")
+
+
+def test_an_unavailable_model_cannot_be_pinned(ollama):
+    ollama.add("relayed", remote_host="https://box.example")
+    with pytest.raises(ModelError, match="relays it"):
+        run(models, "pin", "ollama:relayed")
+    assert run(models, "auto").stdout == "New sessions are routed.\n"
+
+
+def test_rm_leaves_another_machines_models_alone(ollama, far):
+    with pytest.raises(UsageError, match="on that machine"):
+        run(models, "rm", "ollama:own", "--url", far(ollama))
+    assert ollama.requests == []
+
+
+def test_unload_stops_the_embedded_server(server, tiny):
+    serve(server, tiny)
+    assert "running" in run(models, "list").stdout
+    assert run(models, "unload").stdout == f"Unloaded {tiny.name}.\n"
+    assert asyncio.run(server.status()) is None
 
 
 def test_status_and_stop(server, tiny):

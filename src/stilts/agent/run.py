@@ -87,6 +87,11 @@ class Run:
     def out_of_time(self) -> bool:
         return time.monotonic() - self.started > self.settings.max_seconds
 
+    def count_costs_of(self, earlier: "Run") -> None:
+        self.usage += earlier.usage
+        self.prefill_seconds += earlier.prefill_seconds
+        self.decode_seconds += earlier.decode_seconds
+
     def conversation(self) -> list[Message]:
         return [Message.system(self.system), *self.log.messages]
 

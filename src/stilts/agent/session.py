@@ -21,6 +21,8 @@ from stilts.core.events import (
     wire_messages,
 )
 from stilts.core.model import Model
+from stilts.models.routing.router import Router
+from stilts.safety.approvals import Consents
 from stilts.store.sessions import SessionInfo
 
 
@@ -32,6 +34,8 @@ class Session:
     """Gives the model. It is called within a run, so that a download or a failure is an event."""
     slash: Callable[["Session", str], Awaitable[CommandFinished]]
     """Carries out a slash command."""
+    router: Router
+    consents: Consents
 
     def __post_init__(self) -> None:
         self.log, self.events = self.setup.log, self.setup.events
@@ -67,10 +71,12 @@ class Session:
                 self._start(self.command(text))
             case commands.Compact():
                 self._start(self.command("/compact"))
+            case commands.SetModel():
+                self._start(self.command(command.as_slash))
             case commands.Cancel():
                 # Not at once: a prompt that was sent just before this has yet to start.
                 asyncio.get_running_loop().call_soon(self._cancel)
-            case commands.Approval():
+            case commands.Approval() | commands.Consent():
                 self._answer(command)
             case commands.Inspect():
                 self.events.emit(setup.inspection())
@@ -81,7 +87,7 @@ class Session:
 
     async def run(self, prompt: commands.Prompt) -> RunFinished:
         """Run a turn, after any that are ahead of it."""
-        turn = Turn(prompt, self.setup)
+        turn = Turn(prompt, self.setup, self.router)
         async with self.exclusive(turn.cancel):
             self.events.common["run_id"] = secrets.token_hex(4)
             try:
@@ -89,7 +95,7 @@ class Session:
             finally:
                 del self.events.common["run_id"]
             if turn.run and finished.status == "done":
-                self._review = self._start(lessons.review(turn.run))
+                self._review = self._start(lessons.review(turn.run, self.router.helper))
             return finished
 
     async def command(self, text: str) -> CommandFinished:
@@ -113,7 +119,7 @@ class Session:
     async def model(self) -> Model:
         async with self._connecting:  # A command that only looks may ask while a run does.
             model = await self.connect()
-        self.setup.window.open(model)
+        self.setup.use(model)
         return model
 
     async def settle(self) -> None:
@@ -136,8 +142,11 @@ class Session:
         if self._cancel_current:
             self._cancel_current()
 
-    def _answer(self, approval: commands.Approval) -> None:
+    def _answer(self, answer: commands.Approval | commands.Consent) -> None:
         try:
-            self.setup.toolbox.approvals.answer(approval)
+            if isinstance(answer, commands.Consent):
+                self.consents.answer(answer)
+            else:
+                self.setup.toolbox.approvals.answer(answer)
         except StiltsError as error:
             self.events.emit(Failure(error=str(error)))

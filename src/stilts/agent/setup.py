@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 
 from stilts.agent.context.rules import opening_of, whole_rules
 from stilts.agent.context.window import Window
@@ -17,7 +18,8 @@ from stilts.core.events import Inspected, wire_messages
 from stilts.core.messages import Message
 from stilts.core.model import CHARS_PER_TOKEN, Model, Request, Think
 from stilts.core.tool import ToolSpec
-from stilts.store.log import Log
+from stilts.models.routing.demand import Demand, holds_code
+from stilts.store.log import Log, RunEnd
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,14 @@ class Setup:
     toolbox: Toolbox
     options: Options
     window: Window
+    _model_name: str = field(default="", init=False)
+
+    def use(self, model: Model) -> None:
+        """What the window has learned of one model's limit and tokenizer is wrong for the next."""
+        if self._model_name not in ("", model.name):
+            self.window = Window(self.window.size)
+        self._model_name = model.name
+        self.window.open(model)
 
     @property
     def system_prompt(self) -> str:
@@ -63,6 +73,19 @@ class Setup:
         messages = [Message.system(self.system_prompt), *(() if fixed_only else self.log.messages)]
         tools = fixed_tools(self.tools, self.options.settings, self.window.size)
         return Request(messages, tools, self.options.think)
+
+    def demand(self, prompt: Prompt) -> Demand:
+        """What a turn asks of a model. The prompt is already in the log."""
+        ends = (body for body in reversed(self.log.recent) if isinstance(body, RunEnd))
+        after_failure = any(end.status == "failed" for end in islice(ends, 1))
+        text = f"{prompt.material}\n{prompt.text}"
+        return Demand(
+            tokens=self.window.estimate(self.request()),
+            new_tokens=len(text) // CHARS_PER_TOKEN,
+            tools=self.options.tools,
+            thinking=self.options.think not in ("auto", "off"),
+            hard=after_failure or holds_code(text),
+        )
 
     def executor(self, label: str) -> Executor:
         return Executor(self.toolbox, label, self.log.add_evidence)

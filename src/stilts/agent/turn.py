@@ -11,17 +11,20 @@ from stilts.agent.run import Answer, Run
 from stilts.agent.setup import Setup
 from stilts.core.commands import Prompt
 from stilts.core.errors import ContextOverflowError, StiltsError
-from stilts.core.events import Failure, Notice, RunFinished, WireUsage
+from stilts.core.events import Failure, MessageRetracted, Notice, RunFinished, WireUsage
 from stilts.core.messages import Message
 from stilts.core.model import CHARS_PER_TOKEN, Model, Usage
+from stilts.core.tool import Effect
+from stilts.models.routing.router import Router
 from stilts.store.log import Entry, RunEnd
 
 
 class Turn:
-    def __init__(self, prompt: Prompt, setup: Setup) -> None:
+    def __init__(self, prompt: Prompt, setup: Setup, router: Router) -> None:
         self.run: Run | None = None
         self._prompt = prompt
         self._setup = setup
+        self._router = router
         self._log = setup.log
         self._executor = setup.executor(prompt.text)
         self._asked: Entry | None = None
@@ -56,9 +59,27 @@ class Turn:
             log.append(Message.system(setup.options.system))
         asked = Message.user("\n\n".join(filter(None, (prompt.material, prompt.text))))
         self._asked = log.append(asked)
+        if not self._router.routes:
+            return await self._attempt(await connect(), asked)
 
-        model = await connect()
-        self.run = run = setup.start(prompt, model, self._executor)
+        await self._router.route(demand := setup.demand(prompt))
+        answer = await self._attempt(await connect(), asked)
+        if not (self._failed_a_check(answer) and await self._router.escalate(demand)):
+            return answer
+        # The larger model starts from the same files and conversation as the first one did.
+        if answer.text:
+            setup.events.emit(MessageRetracted(content=answer.text))
+        self._executor.turn.rollback()
+        self._executor.outcomes.clear()
+        log.branch_before(self._asked)
+        self._asked = log.append(asked)
+        return await self._attempt(await connect(), asked)
+
+    async def _attempt(self, model: Model, asked: Message) -> Answer:
+        setup, earlier = self._setup, self.run
+        self.run = run = setup.start(self._prompt, model, self._executor)
+        if earlier:
+            run.count_costs_of(earlier)
         _refuse_if_far_too_long(asked.text, run.window.size)
         if setup.options.is_guided(model):
             from stilts.agent.playbooks.route import guide  # The free loop need not wait for it.
@@ -66,6 +87,13 @@ class Turn:
             if answer := await guide(run):
                 return answer
         return await FreeLoop(run, setup.tools).answer()
+
+    def _failed_a_check(self, answer: Answer) -> bool:
+        """A command that fails in a turn with no edit would fail for any model."""
+        outcomes = self._executor.outcomes
+        commands = [o for o in outcomes if o.effect is Effect.EXECUTE and o.result.details]
+        edited = any(outcome.effect is Effect.WRITE for outcome in outcomes)
+        return answer.status == "failed" and edited and not all(each.ok for each in commands)
 
     def _finish(self, answer: Answer) -> RunFinished:
         emit, turn, run = self._setup.events.emit, self._executor.turn, self.run

@@ -1,33 +1,26 @@
-"""Which model a session uses, and opening it when it is first needed."""
+"""Which model a session uses, opening it when it is first needed, and changing it."""
 
-from collections.abc import Mapping
-from contextlib import aclosing
-from dataclasses import dataclass
-from pathlib import Path
+import asyncio
+from dataclasses import replace
 
-from stilts.app.config import Loaded, load_config
+from stilts.agent.events import EventBus
+from stilts.app.config import Loaded
 from stilts.app.home import home
 from stilts.app.settings import Config
 from stilts.app.slots import with_cache
-from stilts.core.errors import UsageError
-from stilts.core.events import Emit
+from stilts.core.events import Emit, ModelSelected
 from stilts.core.model import Model
-from stilts.models.opening import open_first_model, open_model
-from stilts.models.probe import Profile, probe
+from stilts.models.inventory.sources import Sources
+from stilts.models.routing.choice import AUTO, ModelChoice, last, pinned, record
+from stilts.models.routing.opener import Opened, Opener
+from stilts.safety.approvals import Consents
 from stilts.store.sessions import SessionInfo, Store
 
-
-@dataclass(frozen=True)
-class ModelChoice:
-    model: str
-    """Empty on a first run."""
-    url: str
-    named: bool = False
-    """The user asked for it, so it becomes the last model."""
+__all__ = ["Connection", "ModelChoice", "choose_model", "open_choice", "sources_of"]
 
 
 def choose_model(loaded: Loaded, session: SessionInfo | None, store: Store) -> ModelChoice:
-    """A flag or variable, then the session's own model, then a config file's, then the last."""
+    """A flag or variable, then the session's own model, a config file's, the pin, and the last."""
     config = loaded.config
 
     def url_for(usual: str) -> str:
@@ -35,17 +28,24 @@ def choose_model(loaded: Loaded, session: SessionInfo | None, store: Store) -> M
 
     if session and session.model and not loaded.is_explicit("model"):
         return ModelChoice(session.model, url_for(session.url))
-    last = ModelChoice(store.remembered("model"), url_for(store.remembered("url")))
-    if not config.model:
-        return last
-    same_as_last = config.model == last.model
-    return ModelChoice(config.model, config.url or (last.url if same_as_last else ""), named=True)
+    remembered = [choice for choice in (pinned(store), last(store)) if choice.model]
+    if config.model:
+        known_url = next((each.url for each in remembered if each.model == config.model), "")
+        return ModelChoice(config.model, config.url or known_url, named=True)
+    usual = remembered[0] if remembered else ModelChoice("", "")
+    return replace(usual, url=url_for(usual.url))
 
 
-def forget_model(store: Store, *references: str) -> None:
-    """Stop using a removed model as the last one, or the next command would download it again."""
-    if store.remembered("model") in references:
-        store.remember("model", "")
+def sources_of(config: Config, url: str) -> Sources:
+    return Sources(
+        home(), config.context_window, config.runtime, config.ollama, config.routing, url
+    )
+
+
+async def open_choice(choice: ModelChoice, config: Config, emit: Emit) -> Model:
+    """For use outside a conversation, where there is no consent to a cloud model."""
+    opener = Opener(sources_of(config, choice.url), config.sampling, emit)
+    return (await opener.open(choice)).model
 
 
 class Connection:
@@ -55,68 +55,58 @@ class Connection:
         config: Config,
         session: SessionInfo,
         store: Store,
-        emit: Emit,
+        events: EventBus,
+        consents: Consents,
         *,
         resumable: bool = True,
     ) -> None:
         """A session that is not `resumable` does not save its cache for later."""
-        self._resumable = resumable
-        self._choice = choice
-        self._config = config
+        self.choice = choice
+        self.config = config
+        self.routes = choice.is_auto
+        self.opener = Opener(sources_of(config, choice.url), config.sampling, events.emit)
+        self.opened: Opened | None = None
         self._session = session
         self._store = store
-        self._emit = emit
-        self._model: Model | None = None
+        self._events = events
+        self._consents = consents
+        self._resumable = resumable
+        self._changing = asyncio.Lock()
 
     async def model(self) -> Model:
-        if self._model is None:
-            opened, lasting = await self._open()
-            self._model = with_cache(
-                opened, self._config, self._session.id, self._emit, resumable=self._resumable
-            )
-            self._store.set_model(self._session, self._model.name, self._choice.url)
-            if lasting:
-                self._store.remember("model", self._model.name)
-                self._store.remember("url", self._choice.url)
-        return self._model
+        async with self._changing:
+            return (self.opened or await self._open(self.choice)).model
+
+    async def change(self, choice: ModelChoice, *, routed: bool) -> None:
+        """If the new model cannot be opened, the old one stays."""
+        async with self._changing:
+            await self._open(choice, routed=routed)
+
+    def start_routing(self) -> None:
+        self.routes = True
+        self.choice = self.choice if self.opened else replace(self.choice, model=AUTO)
+        record(self._store, self._session, self.choice, routed=True)
 
     async def aclose(self) -> None:
-        if self._model:
-            await self._model.aclose()
+        if self.opened:
+            await self.opened.model.aclose()
 
-    async def _open(self) -> tuple[Model, bool]:
-        if self._choice.model:
-            return await open_choice(self._choice, self._config, self._emit), self._choice.named
-        return await open_first_model(
-            home=home(),
-            context_window=self._config.context_window,
-            runtime=self._config.runtime,
-            sampling=self._config.sampling,
-            emit=self._emit,
+    async def _open(self, choice: ModelChoice, *, routed: bool = False) -> Opened:
+        routed |= choice.is_auto
+        opened = await self.opener.open(choice, None if routed else self._consents)
+        # The old keeper leaves its trail first, from which the new one explains the cache's miss.
+        await self.aclose()
+        emit, session = self._events.emit, self._session
+        model = with_cache(opened.model, self.config, session.id, emit, resumable=self._resumable)
+        self.opened, self.choice, self.routes = replace(opened, model=model), opened.choice, routed
+        record(self._store, session, self.choice, routed=routed)
+        self._events.common["model"] = model.name
+        emit(
+            ModelSelected(
+                location=opened.location,
+                destination=opened.destination,
+                context_window=model.capabilities.context_window,
+                routed=routed,
+            )
         )
-
-
-async def probe_choice(flags: Mapping[str, object], emit: Emit) -> Profile:
-    """Measure the model that a new session would use, and store its profile."""
-    loaded = load_config(Path.cwd(), flags)
-    with Store(home()) as store:
-        choice = choose_model(loaded, None, store)
-    if not choice.model:
-        raise UsageError("Name the model to probe. `stilts models list` shows those installed.")
-    async with aclosing(await open_choice(choice, loaded.config, emit)) as model:
-        profile = await probe(model, emit)
-    profile.save(home())
-    return profile
-
-
-async def open_choice(choice: ModelChoice, config: Config, emit: Emit) -> Model:
-    return await open_model(
-        choice.model,
-        url=choice.url,
-        home=home(),
-        context_window=config.context_window,
-        runtime=config.runtime,
-        ollama=config.ollama,
-        sampling=config.sampling,
-        emit=emit,
-    )
+        return self.opened

@@ -1,4 +1,4 @@
-"""Putting the layers together: a session, or a bare toolbox, from a configuration."""
+"""Putting the layers together: a session, a bare toolbox or the stock of models."""
 
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -13,16 +13,20 @@ from stilts.agent.events import EventBus
 from stilts.agent.executor import Toolbox
 from stilts.agent.session import Session
 from stilts.agent.setup import Options, Setup
-from stilts.app.config import load_config
-from stilts.app.connection import Connection, choose_model
+from stilts.app.config import Loaded, load_config
+from stilts.app.connection import Connection, choose_model, open_choice, sources_of
 from stilts.app.home import home
 from stilts.app.settings import Config
 from stilts.core.errors import UsageError
 from stilts.core.events import CommandFinished, Emit, Notice
 from stilts.knowledge.index import Index
 from stilts.knowledge.memory.store import Memories
-from stilts.models.probe import can_steer
-from stilts.safety.approvals import Approvals
+from stilts.models.inventory.sources import Sources
+from stilts.models.probe import Profile, can_steer, probe
+from stilts.models.reference import parse_reference
+from stilts.models.routing.choice import ModelChoice, latest_model, pin
+from stilts.models.routing.router import Router
+from stilts.safety.approvals import Approvals, Consents
 from stilts.safety.sandbox import Sandbox
 from stilts.store.log import Log
 from stilts.store.sessions import SessionInfo, Store
@@ -41,8 +45,50 @@ class Launch:
     resume_id: str | None = None
     name: str | None = None
     no_tools: bool = False
+    asks_consent: bool = False
+    """The front end puts `consent_requested` to a person. Otherwise a cloud model is refused."""
+    allow_cloud: bool = False
+    """Consent to the one model that the `model` flag names."""
     state: Path | None = None
     """Where log, snapshots, index and memory go, if not in the home with settings and models."""
+
+
+@dataclass(frozen=True)
+class Stock:
+    """The models, as a command outside any session sees them."""
+
+    config: Config
+    store: Store
+    choice: ModelChoice
+
+    @property
+    def sources(self) -> Sources:
+        return sources_of(self.config, self.choice.url)
+
+    async def probe(self, emit: Emit) -> Profile:
+        if not self.choice.model or self.choice.is_auto:
+            raise UsageError("Name the model to probe. `stilts models list` shows those installed.")
+        async with aclosing(await open_choice(self.choice, self.config, emit)) as model:
+            profile = await probe(model, emit)
+        profile.save(home())
+        return profile
+
+    async def pin(self) -> str:
+        """Gives a line that says what new sessions will use."""
+        from stilts.models.routing.picking import pinnable
+
+        choice = await pinnable(self.choice, self.sources)
+        return pin(self.store, choice, load_config(Path.cwd()).sources.get("model", ""))
+
+
+@contextmanager
+def open_stock(model: str | None, url: str | None) -> Iterator[Stock]:
+    """With no `model`, the choice is the one that a new session would make."""
+    if model is not None:
+        parse_reference(model)  # An empty name must not stand for the last model.
+    loaded = load_config(Path.cwd(), {"model": model, "url": url})
+    with Store(home()) as store:
+        yield Stock(loaded.config, store, choose_model(loaded, None, store))
 
 
 def open_history(root: Path, config: Config, state: Path | None = None) -> History:
@@ -74,13 +120,15 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
         root = _workspace_root(launch, resumed)
         loaded = load_config(root, flags)
         config = loaded.config
+        consents = _consents(launch, loaded, events.emit)
         info = resumed or store.create(root)
         if launch.name is not None:
             info = store.rename(info, launch.name)
         choice = choose_model(loaded, info, store)
         connection = Connection(
-            choice, config, info, store, events.emit, resumable=launch.state is None
+            choice, config, info, store, events, consents, resumable=launch.state is None
         )
+        router = Router(connection, latest_model(store, info))
         options = Options(
             config.system,
             config.think,
@@ -94,9 +142,10 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
             open_toolbox(root, config, events.emit, launch.state, log) as toolbox,
         ):
             setup = Setup(log, events, toolbox, options, Window(config.context_window))
-            slash = partial(_slash, store, SessionTools(log, launch.state or home(), root))
-            session = Session(info, setup, connection.model, slash)
-            async with aclosing(connection), aclosing(session):
+            bound = SessionTools(log, launch.state or home(), root)
+            slash = partial(_slash, store, bound, connection)
+            session = Session(info, setup, connection.model, slash, router, consents)
+            async with aclosing(connection), aclosing(router), aclosing(session):
                 session.announce(choice.model)
                 if loaded.warning:
                     events.emit(Notice(content=loaded.warning))
@@ -113,11 +162,20 @@ async def scratch_session(
             yield session
 
 
-async def _slash(store: Store, bound: SessionTools, session: Session, text: str) -> CommandFinished:
+async def _slash(
+    store: Store, bound: SessionTools, connection: Connection, session: Session, text: str
+) -> CommandFinished:
     from stilts.app.slash.command import Call
     from stilts.app.slash.registry import carry_out
 
-    return await carry_out(Call(session, store, bound, text))
+    return await carry_out(Call(session, store, bound, connection, text))
+
+
+def _consents(launch: Launch, loaded: Loaded, emit: Emit) -> Consents:
+    if launch.allow_cloud and loaded.sources.get("model") != "--model":
+        raise UsageError("--allow-cloud is for one model. Name it with --model.")
+    flagged = loaded.config.model if launch.allow_cloud else ""
+    return Consents(emit, can_ask=launch.asks_consent, flagged=flagged)
 
 
 def _resumed(store: Store, launch: Launch) -> SessionInfo | None:

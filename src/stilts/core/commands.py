@@ -42,6 +42,20 @@ class SetTools(Wire):
     value: Literal["on", "off"]
 
 
+class SetModel(Wire):
+    cmd: Literal["set_model"] = "set_model"
+    value: str
+    """A model's reference, or `auto`."""
+    url: str = ""
+    pin: bool = False
+    """For later sessions too."""
+
+    @property
+    def as_slash(self) -> str:
+        server = f" --url {self.url}" if self.url else ""
+        return f"/model {'pin' if self.pin else 'use'} {self.value}{server}"
+
+
 class Approval(Wire):
     cmd: Literal["approval"] = "approval"
     approval_id: str
@@ -50,4 +64,21 @@ class Approval(Wire):
     scope: Literal["once", "session"] = "once"
 
 
-Command = Prompt | SlashCommand | Compact | Cancel | Inspect | SetThink | SetTools | Approval
+class Consent(Wire):
+    cmd: Literal["consent"] = "consent"
+    consent_id: str
+    allow: bool
+
+
+Command = (
+    Prompt
+    | SlashCommand
+    | Compact
+    | Cancel
+    | Inspect
+    | SetThink
+    | SetTools
+    | SetModel
+    | Approval
+    | Consent
+)

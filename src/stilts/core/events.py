@@ -13,6 +13,8 @@ from stilts.core.model import Usage
 RunStatus = Literal["done", "denied", "canceled", "failed"]
 ToolStatus = Literal["running", "done", "failed", "denied", "disabled", "skipped"]
 CompactionTrigger = Literal["pressure", "overflow", "manual"]
+Location = Literal["local", "cloud", "remote"]
+Verdict = Literal["approved", "denied", "expired"]
 
 MissReason = Literal[
     "model_changed",
@@ -154,7 +156,65 @@ class ApprovalDecided(Event):
     type: Literal["approval_decided"] = "approval_decided"
     approval_id: str
     tool_calls: list[WireCall]
-    content: Literal["approved", "denied", "expired"]
+    content: Verdict
+
+
+class ConsentRequested(Event):
+    """May this conversation go to the model `name` at `destination`? No approval answers it."""
+
+    type: Literal["consent_requested"] = "consent_requested"
+    consent_id: str
+    name: str
+    destination: str
+
+
+class ConsentDecided(Event):
+    type: Literal["consent_decided"] = "consent_decided"
+    consent_id: str
+    content: Verdict
+
+
+class ModelEntry(Wire):
+    """A row of the inventory. A figure that is not known is 0."""
+
+    name: str
+    """With `url`, what selects it."""
+    server: Literal["embedded", "ollama", "llama", "openai"]
+    url: str = ""
+    location: Location = "local"
+    destination: str = ""
+    """The host that prompts go to, unless the model is local."""
+    capabilities: tuple[str, ...] = ()
+    architecture: str = ""
+    parameters: int = 0
+    quant: str = ""
+    size: int = 0
+    context_window: int = 0
+    path: str = ""
+    running: bool = False
+    memory: int = 0
+    """The bytes that it takes while it is running."""
+    manual_only: bool = False
+    unavailable: str = ""
+    """Why it cannot be selected."""
+
+
+class ModelsListed(Event):
+    type: Literal["models_listed"] = "models_listed"
+    models: list[ModelEntry]
+    problems: list[str] = Field(default_factory=list)
+    suggested: list[str] = Field(default_factory=list)
+    pinned: str = ""
+
+
+class ModelSelected(Event):
+    """The conversation now goes to `model`."""
+
+    type: Literal["model_selected"] = "model_selected"
+    location: Location
+    destination: str = ""
+    context_window: int
+    routed: bool = False
 
 
 class Inspected(Event):

@@ -48,12 +48,17 @@ class Profile(Frozen):
         file.write_text(self.model_dump_json(indent=2), encoding="utf-8")
 
 
+def stored_profile(home: Path, model: str) -> Profile | None:
+    try:
+        return Profile.model_validate_json(_file(home, model).read_bytes())
+    except (OSError, ValidationError):
+        return None
+
+
 def can_steer(home: Path, model: Model) -> bool:
     """Until a model is probed, it steers if it was trained to call tools."""
-    try:
-        return Profile.model_validate_json(_file(home, model.name).read_bytes()).can_steer
-    except (OSError, ValidationError):
-        return model.capabilities.native_calls
+    profile = stored_profile(home, model.name)
+    return profile.can_steer if profile else model.capabilities.native_calls
 
 
 async def probe(model: Model, emit: Emit) -> Profile:
@@ -104,7 +109,8 @@ async def _timed(model: Model, request: Request) -> tuple[Reply, float, float]:
 
 
 def _file(home: Path, model: str) -> Path:
-    return home / "profiles" / f"{hashlib.sha256(model.encode()).hexdigest()[:20]}.json"
+    name = model.removesuffix(":latest")  # Ollama takes a name with this tag or without.
+    return home / "profiles" / f"{hashlib.sha256(name.encode()).hexdigest()[:20]}.json"
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,23 @@ _NEEDS = (("9B", 15 * GIB, 12), ("4B", 7 * GIB, 4), ("2B", 3.5 * GIB, 2))
 
 
 def first_repo(machine: Machine) -> str:
+    return f"unsloth/Qwen3.5-{_suitable_size(machine)}-GGUF"
+
+
+def suggestions(machine: Machine) -> list[str]:
+    """References to a model that suits the machine: for the embedded server, and for Ollama."""
+    tag = _suitable_size(machine).lower()
+    return [f"hf:{first_repo(machine)}:{_FIRST_QUANT}", f"ollama:qwen3.5:{tag}"]
+
+
+def _suitable_size(machine: Machine) -> str:
     """The largest Qwen3.5 that fits and is not too slow. Apple silicon runs it on the GPU."""
     fitting = (
         size
         for size, memory, cores in _NEEDS
         if machine.memory >= memory and (machine.apple_silicon or machine.cores >= cores)
     )
-    return f"unsloth/Qwen3.5-{next(fitting, '0.8B')}-GGUF"
+    return next(fitting, "0.8B")
 
 
 async def pull_first_model(library: Library, emit: Emit) -> tuple[InstalledModel, bool]:

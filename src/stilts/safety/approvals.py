@@ -2,11 +2,18 @@
 
 import asyncio
 import secrets
-from typing import Literal
 
-from stilts.core.commands import Approval
-from stilts.core.errors import UsageError
-from stilts.core.events import ApprovalDecided, ApprovalRequested, Emit, wire_calls
+from stilts.core.commands import Approval, Consent
+from stilts.core.errors import ModelError, UsageError
+from stilts.core.events import (
+    ApprovalDecided,
+    ApprovalRequested,
+    ConsentDecided,
+    ConsentRequested,
+    Emit,
+    Verdict,
+    wire_calls,
+)
 from stilts.core.messages import ToolCall
 
 
@@ -22,7 +29,7 @@ class Approvals:
             return self._standing[call.name]
         approval_id, calls = secrets.token_hex(4), wire_calls(call)
         waiting = self._waiting[approval_id] = asyncio.Future[Approval]()
-        verdict: Literal["approved", "denied", "expired"] = "expired"
+        verdict: Verdict = "expired"
         try:
             self._emit(
                 ApprovalRequested(
@@ -43,3 +50,47 @@ class Approvals:
         if waiting is None or waiting.done():
             raise UsageError(f"No call is waiting for approval {approval.approval_id!r}.")
         waiting.set_result(approval)
+
+
+class Consents:
+    """The cloud models that one conversation may go to. Nothing here is ever stored."""
+
+    def __init__(self, emit: Emit, *, can_ask: bool, flagged: str = "") -> None:
+        """`flagged` is the model that the user allowed on this command line."""
+        self._emit = emit
+        self._can_ask = can_ask
+        self._flagged = flagged
+        self._given: set[tuple[str, str]] = set()
+        self._waiting: dict[str, asyncio.Future[bool]] = {}
+
+    async def require(self, model: str, destination: str) -> None:
+        is_flagged = self._flagged in (model, model.partition(":")[2])
+        if is_flagged or (model, destination) in self._given:
+            return
+        if not self._can_ask:
+            raise ModelError(
+                f"{model} runs at {destination}, and nothing is sent there without your consent."
+                f" Give it with --model {model} --allow-cloud, or choose a local model."
+            )
+        if not await self._ask(model, destination):
+            raise ModelError(f"Nothing was sent to {model}. `/model list` shows the local models.")
+        self._given.add((model, destination))
+
+    def answer(self, consent: Consent) -> None:
+        waiting = self._waiting.get(consent.consent_id)
+        if waiting is None or waiting.done():
+            raise UsageError(f"No model is waiting for consent {consent.consent_id!r}.")
+        waiting.set_result(consent.allow)
+
+    async def _ask(self, model: str, destination: str) -> bool:
+        consent_id = secrets.token_hex(4)
+        waiting = self._waiting[consent_id] = asyncio.Future[bool]()
+        verdict: Verdict = "expired"
+        try:
+            self._emit(ConsentRequested(consent_id=consent_id, name=model, destination=destination))
+            await asyncio.sleep(0)  # A terminal answers at once, and its Ctrl-C must still cancel.
+            verdict = "approved" if await waiting else "denied"
+        finally:
+            del self._waiting[consent_id]
+            self._emit(ConsentDecided(consent_id=consent_id, content=verdict))
+        return verdict == "approved"

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from stilts.agent.executor import Outcome
@@ -10,6 +10,7 @@ from stilts.agent.narrow import Question, choose, extract
 from stilts.agent.run import Run
 from stilts.core.errors import StiltsError, UsageError
 from stilts.core.events import Event
+from stilts.core.model import Model
 from stilts.core.tool import Effect
 from stilts.knowledge.memory.memory import MAX_LABEL_CHARS, Memory, checked
 from stilts.knowledge.words import terms
@@ -63,7 +64,7 @@ class _Recovery:
         )
 
 
-async def review(run: Run) -> None:
+async def review(run: Run, helper: Callable[[], Awaitable[Model | None]] | None = None) -> None:
     """Store what a finished run has taught, and say so. It may be cancelled at any point."""
     store, outcomes = run.executor.context.memory, run.executor.outcomes
     if not store.settings.review or len(outcomes) < _SUBSTANTIAL_CALLS:
@@ -71,6 +72,7 @@ async def review(run: Run) -> None:
     quiet = replace(run, emit=lambda event: None)  # The run is over, so it shows no progress.
     try:
         for recovery in list(dict.fromkeys(_recoveries(outcomes)))[-_MOST_LESSONS:]:
+            quiet.model = (helper and await helper()) or run.model
             if lesson := await _lesson(quiet, recovery):
                 # A thread cannot be stopped, so what it stores is announced even if cancelled.
                 await asyncio.shield(_store(run, lesson))

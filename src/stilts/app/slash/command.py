@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from stilts.agent.context.tools import SessionTools
 from stilts.agent.run import Run
 from stilts.agent.session import Session
+from stilts.app.connection import Connection
 from stilts.core.commands import Prompt
 from stilts.core.errors import UsageError
 from stilts.core.events import CommandFinished
@@ -18,6 +19,7 @@ class Call:
     session: Session
     store: Store
     bound: SessionTools
+    connection: Connection
     text: str = ""
     """What was typed after the command's name."""
 
@@ -44,6 +46,8 @@ class Slash:
     handler: Handler
     alone: bool
     """It changes the session or the folder, so it waits for a run to end."""
+    looking: Sequence[str] = ()
+    """First words with which it only looks, and so need not wait."""
 
     @property
     def name(self) -> str:
@@ -53,11 +57,16 @@ class Slash:
     def summary(self) -> str:
         return (self.handler.__doc__ or "").partition("\n")[0]
 
+    def waits(self, text: str) -> bool:
+        return self.alone and text.partition(" ")[0] not in self.looking
+
     def check(self, text: str) -> None:
         argument = self.usage.partition(" ")[2]
         if (text and not argument) or (not text and argument[:1].isupper()):
             raise UsageError(f"Use {self.usage}. {self.summary}")
 
 
-def slash(usage: str, *, alone: bool = False) -> Callable[[Handler], Slash]:
-    return lambda handler: Slash(usage, handler, alone)
+def slash(
+    usage: str, *, alone: bool = False, looking: Sequence[str] = ()
+) -> Callable[[Handler], Slash]:
+    return lambda handler: Slash(usage, handler, alone, looking)

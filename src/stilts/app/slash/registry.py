@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from difflib import get_close_matches
 
-from stilts.app.slash import context, looking, metrics, session
+from stilts.app.slash import context, looking, metrics, model, session
 from stilts.app.slash.command import Call, Slash, slash
 from stilts.core.errors import StiltsError, UsageError
 from stilts.core.events import CommandFinished
@@ -21,7 +21,7 @@ COMMANDS = {
     command.name: command
     for group in (
         [list_commands],
-        *(vars(m).values() for m in (looking, metrics, context, session)),
+        *(vars(m).values() for m in (model, looking, metrics, context, session)),
     )
     for command in group
     if isinstance(command, Slash)
@@ -34,7 +34,8 @@ async def carry_out(call: Call) -> CommandFinished:
         name, *rest = call.text.split(maxsplit=1) or [""]
         command, call = _find(name), replace(call, text="".join(rest).strip())
         command.check(call.text)
-        result = await (_alone(command, call) if command.alone else command.handler(call))
+        waits = command.waits(call.text)
+        result = await (_alone(command, call) if waits else command.handler(call))
     except (StiltsError, OSError) as error:
         return CommandFinished(status="failed", content=str(error))
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Asking the person at the terminal whether a call may run."""
+"""Asking the person at the terminal whether a call may run, or a cloud model be used."""
 
 import os
 import signal
@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from stilts.core.commands import Approval, Command
-from stilts.core.events import ApprovalRequested
+from stilts.core.commands import Approval, Command, Consent
+from stilts.core.events import ApprovalRequested, ConsentRequested
 from stilts.frontends.cli.terminal import Status, plain
 
 _NO_TERMINAL = "It needs approval, and there is no terminal to ask on (see --approve)."
@@ -38,6 +38,20 @@ def ask_for_approval(request: ApprovalRequested, status: Status) -> Command:
         reason="" if allow else "The user said no.",
         scope="session" if word in ("a", "always") else "once",
     )
+
+
+def ask_for_consent(request: ConsentRequested, status: Status) -> Command:
+    status.line(
+        f"{request.name} runs at {request.destination}. This conversation would be sent there,"
+        " with every file and output that the model reads.",
+        "yellow",
+    )
+    click.echo("Allow it for this conversation? [y]es or [N]o: ", err=True, nl=False)
+    try:
+        word = _read_line().strip().lower()
+    except OSError:
+        word = ""
+    return Consent(consent_id=request.consent_id, allow=word in ("y", "yes"))
 
 
 def _read_line() -> str:

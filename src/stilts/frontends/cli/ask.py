@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from stilts.core.errors import StiltsError, ToolError, UsageError
-from stilts.frontends.cli.options import session_from, session_options
+from stilts.frontends.cli.options import cloud_option, session_from, session_options
 from stilts.frontends.cli.terminal import Status
 
 _MAX_STDIN_BYTES = 8_000_000
@@ -17,6 +17,7 @@ _QUIET_WAIT_SECONDS = 2
 @click.command()
 @click.argument("words", metavar="[PROMPT]", nargs=-1)
 @session_options
+@cloud_option
 def ask(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Answer a question about this folder, or make a change in it.
 
@@ -54,7 +55,7 @@ async def _run(
     from stilts.frontends.cli.display import Display
 
     display = Display(status, as_json=as_json)
-    async with session_from(options, display) as session:
+    async with session_from(options | {"asks_consent": status.on_terminal}, display) as session:
         display.send = session.send
         status.line(f"session: {session.info.id}")
         if is_command(text) and not material:

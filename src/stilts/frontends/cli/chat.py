@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stilts.core.errors import StiltsError
-from stilts.frontends.cli.options import session_from, session_options
+from stilts.frontends.cli.options import cloud_option, session_from, session_options
 from stilts.frontends.cli.terminal import Status
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @session_options
+@cloud_option
 def chat(as_json: bool, **options: Any) -> None:
     """Talk line by line. /help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves."""
     import asyncio
@@ -47,7 +48,7 @@ def chat(as_json: bool, **options: Any) -> None:
 class _Conversation:
     def __init__(self, options: dict[str, Any], display: "Display", status: Status) -> None:
         self.is_over = False
-        self._options = options
+        self._options = options | {"asks_consent": status.on_terminal}
         self._display = display
         self._status = status
         self._stack = contextlib.AsyncExitStack()
@@ -73,7 +74,10 @@ class _Conversation:
         self.is_over = ended.then == "exit"
         if ended.then == "resume" and ended.resume_id != self._session.info.id:
             try:
-                await self.open(resume_id=ended.resume_id, directory=None, name=None)
+                # The flag's consent was for the conversation that the command line opened.
+                await self.open(
+                    resume_id=ended.resume_id, directory=None, name=None, allow_cloud=False
+                )
             except StiltsError as error:
                 self._status.line(f"Error: {error}", "red")
                 return False

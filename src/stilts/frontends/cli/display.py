@@ -8,7 +8,7 @@ import click
 
 from stilts.core import events
 from stilts.core.commands import Command
-from stilts.frontends.cli.approving import ask_for_approval, diff_colour
+from stilts.frontends.cli.approving import ask_for_approval, ask_for_consent, diff_colour
 from stilts.frontends.cli.terminal import Status, plain
 
 _DIFF_LINES = 40
@@ -30,6 +30,8 @@ class Display:
             click.echo(event.to_json())
         if isinstance(event, events.ApprovalRequested) and self.send:
             self.send(ask_for_approval(event, self._status))
+        elif isinstance(event, events.ConsentRequested) and self.send:
+            self.send(ask_for_consent(event, self._status))
         elif isinstance(event, events.Failure):
             self._status.line(f"Error: {event.error}", "red")
         elif not self._as_json:

@@ -1,166 +1,147 @@
-"""`stilts models`: the model files on this machine."""
+"""`stilts models`: the models that can be reached from here."""
 
 import json
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import click
 
 from stilts.frontends.cli.options import json_option, url_option
+from stilts.frontends.cli.terminal import Status, plain
 
 if TYPE_CHECKING:
-    from stilts.runtime.library import InstalledModel, Library
-    from stilts.runtime.settings import RuntimeSettings
+    from stilts.app.wiring import Stock
 
 
 @click.group()
 def models() -> None:
-    """Download, inspect, measure and remove models."""
+    """List, download, measure, choose and remove models."""
+
+
+@models.command("list")
+@click.option("--offline", is_flag=True, help="Only local models: ask no other machine.")
+@url_option
+@json_option
+def list_models(offline: bool, url: str | None, as_json: bool) -> None:
+    """List the models as Local, Cloud and Remote, and say which are running."""
+    import asyncio
+
+    from stilts.models.inventory import survey, text
+    from stilts.models.routing.choice import pinned
+
+    with _stock(None, url) as (stock, status):
+        pin = pinned(stock.store).model
+        listed = asyncio.run(survey.listing(stock.sources, pin, offline=offline))
+        if as_json:
+            click.echo(json.dumps([entry.model_dump() for entry in listed.models]))
+        elif listed.models:
+            click.echo(plain(text.table(listed)))
+        for remark in text.remarks(listed):
+            status.line(remark)
 
 
 @models.command()
-@click.argument("name", metavar="OWNER/REPO[:QUANT]")
-def pull(name: str) -> None:
-    """Download a model from Hugging Face and print its name.
+@click.argument("name")
+@url_option
+@json_option
+def show(name: str, url: str | None, as_json: bool) -> None:
+    """Describe a model or a GGUF file."""
+    import asyncio
+
+    from stilts.models.inventory import lookup, text
+    from stilts.models.probe import stored_profile
+
+    with _stock(name, url) as (stock, _):
+        entry = asyncio.run(lookup.look_up(name, stock.sources))
+    profile = stored_profile(stock.sources.home, entry.name)
+    facts = entry.model_dump() | {"probe": profile and profile.model_dump()}
+    click.echo(json.dumps(facts) if as_json else plain(text.details(entry, profile)))
+
+
+@models.command()
+@click.argument("name")
+@url_option
+def pull(name: str, url: str | None) -> None:
+    """Download OWNER/REPO[:QUANT] from Hugging Face, or ollama:NAME, and print its name.
 
     A Llama or SmolLM3 checkpoint is converted to GGUF. An interrupted download resumes.
     """
     import asyncio
 
-    from stilts.frontends.cli.terminal import Status
+    from stilts.models.inventory import upkeep
 
-    with Status() as status:
-        model = asyncio.run(_library().pull(*_name_and_quant(name), status.show))
-    click.echo(model.name)
-
-
-@models.command("list")
-@json_option
-def list_models(as_json: bool) -> None:
-    """List the installed models."""
-    from stilts.frontends.cli.terminal import plain
-    from stilts.runtime.machine import size_text
-
-    installed = _library().list()
-    if as_json:
-        click.echo(json.dumps([_summary(model) for model in installed]))
-    elif not installed:
-        click.echo("No models yet. To download one: stilts models pull OWNER/REPO", err=True)
-    else:
-        width = max(len(model.name) for model in installed)
-        for model in installed:
-            click.echo(plain(f"{model.name:{width}}  {size_text(model.size):>8}"))
-
-
-@models.command()
-@click.argument("name")
-@json_option
-def show(name: str, as_json: bool) -> None:
-    """Describe an installed model or a GGUF file."""
-    from dataclasses import asdict
-
-    from stilts.frontends.cli.terminal import plain
-    from stilts.models.reference import FileReference, parse_reference
-    from stilts.runtime.header import read_header
-    from stilts.runtime.machine import size_text
-
-    facts: dict[str, Any]
-    if isinstance(reference := parse_reference(name), FileReference):
-        path = reference.path
-        header = read_header(path)
-        facts = {"name": str(path), "path": str(path), "size": path.stat().st_size}
-    else:
-        model = _library().find(*_name_and_quant(name))
-        header, facts = read_header(model.path), _summary(model)
-    facts |= asdict(header)
-    if as_json:
-        click.echo(json.dumps(facts))
-        return
-    facts["size"] = size_text(facts["size"])
-    for key, value in facts.items():
-        click.echo(plain(f"{key.replace('_', ' '):18} {value}"))
+    with _stock(name, url) as (stock, status):
+        pulled = asyncio.run(upkeep.pull(name, stock.sources, status.show))
+    click.echo(plain(pulled))
 
 
 @models.command("rm")
 @click.argument("name")
-def remove(name: str) -> None:
+@url_option
+def remove(name: str, url: str | None) -> None:
     """Delete an installed model, or an unfinished download."""
     import asyncio
 
-    from stilts.app.connection import forget_model
-    from stilts.app.home import home
-    from stilts.core.errors import UsageError
-    from stilts.runtime.embedded import EmbeddedServer
-    from stilts.store.sessions import Store
+    from stilts.models.inventory import upkeep
 
-    library, (repo, quant) = _library(), _name_and_quant(name)
-    matches = library.matching(repo, quant)
-    if len(matches) > 1:
-        raise UsageError(f"Say which to remove: {', '.join(model.name for model in matches)}.")
-    if not matches and library.discard_unfinished(repo):
-        click.echo(f"Removed the unfinished download of {repo}.")
-        return
-    model = library.find(repo, quant)
-    server = EmbeddedServer(home(), _settings())
-    if (status := asyncio.run(server.status())) and status.path == model.path:
-        asyncio.run(server.stop())
-    library.remove(model)
-    with Store(home()) as store:
-        forget_model(store, model.name, str(model.path))
-    click.echo(f"Removed {model.name}.")
+    with _stock(name, url) as (stock, status):
+        removed = asyncio.run(upkeep.remove(name, stock.sources, stock.store, status.show))
+    click.echo(plain(f"Removed {removed}."))
 
 
 @models.command()
-@click.argument("model", metavar="[REF]", required=False)
+@click.argument("name", required=False)
 @url_option
-@json_option
-def probe(as_json: bool, **flags: str | None) -> None:
-    """Measure a model, by default the last one, and store what `--guidance auto` goes by."""
+def unload(name: str | None, url: str | None) -> None:
+    """Free a model's memory, or with no name, that of every local model."""
     import asyncio
 
-    from stilts.app.connection import probe_choice
-    from stilts.frontends.cli.terminal import Status, plain
+    from stilts.models.inventory import text, upkeep
 
-    with Status() as status:
-        profile = asyncio.run(probe_choice(flags, status.show))
-    if as_json:
-        click.echo(profile.model_dump_json())
-        return
-    rows = {
-        "model": profile.model,
-        "tool calls": profile.calls,
-        "edits": profile.edits,
-        "constraints": profile.constraints,
-        "prefill": f"{profile.prefill_per_second:g} tokens a second",
-        "decode": f"{profile.decode_per_second:g} tokens a second",
-        "auto guidance": "free" if profile.can_steer else "guided",
-    }
-    for label, value in rows.items():
-        click.echo(plain(f"{label:14} {value}"))
+    with _stock(name, url) as (stock, _):
+        click.echo(plain(text.unloaded(asyncio.run(upkeep.unload(name or "", stock.sources)))))
 
 
-def _settings() -> "RuntimeSettings":
-    from stilts.app.config import load_config
-
-    return load_config(Path.cwd()).config.runtime
-
-
-def _library() -> "Library":
-    from stilts.app.home import home
-    from stilts.runtime.library import Library
-
-    return Library(home(), _settings())
+@models.command()
+@click.argument("name")
+@url_option
+def pin(name: str, url: str | None) -> None:
+    """Use this model for new sessions, unless --model or a config file names another."""
+    _pin(name, url)
 
 
-def _name_and_quant(text: str) -> tuple[str, str]:
-    from stilts.core.errors import UsageError
-    from stilts.models.reference import BareName, HubReference, parse_reference
-
-    match parse_reference(text):
-        case HubReference(name, quant) | BareName(name, quant):
-            return name, quant
-    raise UsageError(f"{text} is not a model that Stilts stores. Use it as it is, with --model.")
+@models.command()
+def auto() -> None:
+    """Send each turn of new sessions to the local model that suits it."""
+    _pin("auto", None)
 
 
-def _summary(model: "InstalledModel") -> dict[str, Any]:
-    return {"name": model.name, "path": str(model.path), "size": model.size, "quant": model.quant}
+@models.command()
+@click.argument("name", metavar="[REF]", required=False)
+@url_option
+@json_option
+def probe(name: str | None, url: str | None, as_json: bool) -> None:
+    """Measure a model, by default the last one, for routing and `--guidance auto`."""
+    import asyncio
+
+    from stilts.models.inventory.text import probe_report
+
+    with _stock(name, url) as (stock, status):
+        profile = asyncio.run(stock.probe(status.show))
+    click.echo(profile.model_dump_json() if as_json else plain(probe_report(profile)))
+
+
+def _pin(name: str, url: str | None) -> None:
+    import asyncio
+
+    with _stock(name, url) as (stock, _):
+        click.echo(plain(asyncio.run(stock.pin())))
+
+
+@contextmanager
+def _stock(name: str | None, url: str | None) -> Iterator[tuple["Stock", Status]]:
+    from stilts.app.wiring import open_stock
+
+    with Status() as status, open_stock(name, url) as stock:
+        yield stock, status

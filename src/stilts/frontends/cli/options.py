@@ -31,9 +31,15 @@ model_option = click.option(
     "--model",
     "-m",
     metavar="REF",
-    help="PATH.gguf, hf:OWNER/REPO[:QUANT], llama:NAME, openai:NAME or an installed model's name.",
+    help="PATH.gguf, hf:OWNER/REPO[:QUANT], ollama:NAME, llama:NAME, openai:NAME, an installed"
+    " model's name, or auto.",
 )
-url_option = click.option("--url", metavar="URL", help="The server, for llama: and openai:.")
+url_option = click.option(
+    "--url", metavar="URL", help="The server, for ollama:, llama: and openai:."
+)
+cloud_option = click.option(
+    "--allow-cloud", is_flag=True, help="Consent to the cloud model that --model names."
+)
 
 _SESSION_OPTIONS = (
     model_option,

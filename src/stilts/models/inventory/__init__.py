@@ -1,0 +1,1 @@
+"""The models that can be reached from here: where each runs, and what it can do."""

@@ -1,0 +1,40 @@
+"""Where models are looked for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from stilts.models.addresses import is_this_machine
+from stilts.models.routing.settings import RoutingSettings
+from stilts.runtime.library import Library
+from stilts.runtime.ollama.settings import OllamaSettings
+from stilts.runtime.settings import RuntimeSettings
+
+PATIENCE_SECONDS = 5
+"""How long a server may take over a question about its models."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    home: Path
+    context_window: int
+    runtime: RuntimeSettings
+    ollama: OllamaSettings
+    routing: RoutingSettings
+    url: str = ""
+    """A server that the user named."""
+
+    @property
+    def library(self) -> Library:
+        return Library(self.home, self.runtime)
+
+    @property
+    def workers_elsewhere(self) -> str:
+        """The other machines over which the embedded server spreads a model."""
+        return ", ".join(filter(None, (elsewhere(f"//{worker}") for worker in self.runtime.rpc)))
+
+
+def elsewhere(url: str) -> str:
+    """The host and port of a server, or nothing if it is on this machine."""
+    address = urlsplit(url)
+    return "" if is_this_machine(address.hostname or "") else address.netloc
