@@ -181,8 +181,7 @@ def test_chat_changes_session_and_leaves(tmp_path):
 
 
 async def test_the_manual_lists_every_command(worked):
-    docs = Path(__file__).parents[2] / "docs"
-    page = "".join((docs / name).read_text("utf-8") for name in ("context.md", "routing.md"))
+    page = (Path(__file__).parents[2] / "docs" / "context.md").read_text("utf-8")
     assert set((await worked.say("/help")).split("\n")) <= set(page.split("\n"))
 
 

@@ -116,7 +116,7 @@ async def test_a_dedicated_server_is_started_reused_and_stopped(
             client = OllamaClient("", home, settings, may_start=True, emit=events.append)
             assert [listed.name for listed in await client.tags()] == ["tiny:latest"]
     finally:
-        was_running = await server.OllamaServer("", home, settings).stop()
+        was_running = await server.stop_started(home)
     assert was_running
     assert [event.content for event in events] == [f"Starting Ollama at {client.url}."]
     assert "Listening on" in (home / "ollama" / f"{settings.port}.log").read_text()

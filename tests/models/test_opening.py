@@ -3,10 +3,11 @@ import pytest
 from stilts.core.errors import ModelError, UsageError
 from stilts.core.events import Notice
 from stilts.models.addresses import server_endpoint
-from stilts.models.opening import open_first_model, open_model
+from stilts.models.opening import open_model
 from stilts.models.reference import ServerReference
 from stilts.models.settings import Sampling
-from stilts.runtime.defaults import FALLBACK_REPO, first_repo
+from stilts.runtime.defaults import FALLBACK_REPO, first_repo, pull_first_model
+from stilts.runtime.library import Library
 from stilts.runtime.machine import this_machine
 from tests.support.checkpoint import WINDOW, checkpoint
 from tests.support.runtime import hub, library, server, tiny
@@ -40,8 +41,9 @@ async def name_of(reference, options):
 
 
 async def first_model(options):
-    model, lasting = await open_first_model(**options)
-    await model.aclose()
+    model, lasting = await pull_first_model(
+        Library(options["home"], options["runtime"]), options["emit"]
+    )
     return model.name, lasting
 
 

@@ -1,7 +1,9 @@
 import pytest
 
 from stilts.models.probe import can_steer, probe
+from tests.models.asking import llama
 from tests.support.model import ScriptedModel, calls
+from tests.support.server import Plain
 
 
 class Probed(ScriptedModel):
@@ -55,3 +57,9 @@ async def test_a_damaged_profile_counts_as_none(home, damage):
     [file] = (home / "profiles").iterdir()
     file.write_bytes(damage)
     assert can_steer(home, model)
+
+
+@pytest.mark.parametrize(("count", "steers"), [(3 * 10**9, False), (4 * 10**9, True), (None, True)])
+async def test_an_unprobed_model_that_is_small_is_guided(home, mock, count, steers):
+    mock.pages["/v1/models"] = Plain({"data": [{"id": "a.gguf", "meta": {"n_params": count}}]})
+    assert can_steer(home, await llama(mock, tools=True)) is steers

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
 from stilts.agent.events import EventBus
 from stilts.app.config import Loaded
@@ -59,6 +60,7 @@ class Connection:
         consents: Consents,
         *,
         resumable: bool = True,
+        lane: int = 0,
     ) -> None:
         """A session that is not `resumable` does not save its cache for later."""
         self.choice = choice
@@ -70,7 +72,7 @@ class Connection:
         self._store = store
         self._events = events
         self._consents = consents
-        self._resumable = resumable
+        self._with_cache = partial(with_cache, resumable=resumable, lane=lane)
         self._changing = asyncio.Lock()
 
     async def model(self) -> Model:
@@ -97,7 +99,7 @@ class Connection:
         # The old keeper leaves its trail first, from which the new one explains the cache's miss.
         await self.aclose()
         emit, session = self._events.emit, self._session
-        model = with_cache(opened.model, self.config, session.id, emit, resumable=self._resumable)
+        model = self._with_cache(opened.model, self.config, session.id, emit)
         self.opened, self.choice, self.routes = replace(opened, model=model), opened.choice, routed
         record(self._store, session, self.choice, routed=routed)
         self._events.common["model"] = model.name

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from stilts.app.config import Loaded, load_config
-from stilts.app.connection import ModelChoice, choose_model, open_choice
+from stilts.app.connection import ModelChoice, choose_model, open_choice, sources_of
 from stilts.app.home import home
 from stilts.app.settings import Config
 from stilts.core.errors import StiltsError
@@ -18,6 +18,8 @@ from stilts.core.events import Emit
 from stilts.core.messages import Message
 from stilts.core.model import Request, Slot
 from stilts.models.reference import HubReference, parse_reference
+from stilts.models.routing.demand import Demand
+from stilts.models.routing.picking import local_ranking
 from stilts.runtime.building import CLONE, kind_for
 from stilts.runtime.builds import Builds
 from stilts.runtime.embedded import EmbeddedServer
@@ -40,7 +42,7 @@ class Finding:
 
 
 async def examine(root: Path, flags: Mapping[str, object], emit: Emit) -> AsyncIterator[Finding]:
-    """It downloads nothing, and contacts no server but the chosen model's."""
+    """It downloads nothing, and contacts no other machine but the chosen model's."""
     try:
         loaded = load_config(root, flags)
         yield Finding("config", "warn" if loaded.warning else "ok", loaded.warning or "Valid.")
@@ -99,9 +101,11 @@ async def _model_and_server(
     choice: ModelChoice, config: Config, emit: Emit
 ) -> AsyncIterator[Finding]:
     library, subject = Library(home(), config.runtime), "model"
-    if not choice.model and (installed := library.list()):
-        choice = ModelChoice(installed[0].name, "")
     try:
+        if not choice.model:
+            ranking = await local_ranking(sources_of(config, choice.url))
+            for best in ranking.best_first(Demand(hard=True))[:1]:
+                choice = ModelChoice(best.name, best.url)
         if missing := _missing_model(choice, library):
             yield Finding("model", "warn", missing)
             yield Finding("server", "warn", "Not tried, for want of a model.")

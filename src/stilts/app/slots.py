@@ -16,8 +16,13 @@ from stilts.runtime.slots import SlotFiles
 ACTIONS = ("status", "warm-base", "save", "restore", "erase")
 
 
-def with_cache(model: Model, config: Config, session: str, emit: Emit, *, resumable: bool) -> Model:
+def with_cache(
+    model: Model, config: Config, session: str, emit: Emit, *, resumable: bool, lane: int = 0
+) -> Model:
     if not isinstance(model, LlamaModel):
+        return WatchedModel(model, emit)
+    model.lane = lane % model.capabilities.parallel
+    if model.lane:  # Only the first pair of slots is saved and restored.
         return WatchedModel(model, emit)
     local = not model.name.startswith("llama:")
 

@@ -16,6 +16,7 @@ from stilts.agent.setup import Options, Setup
 from stilts.app.config import Loaded, load_config
 from stilts.app.connection import Connection, choose_model, open_choice, sources_of
 from stilts.app.home import home
+from stilts.app.runtime import runtime_tools
 from stilts.app.settings import Config
 from stilts.core.errors import UsageError
 from stilts.core.events import CommandFinished, Emit, Notice
@@ -51,6 +52,8 @@ class Launch:
     """Consent to the one model that the `model` flag names."""
     state: Path | None = None
     """Where log, snapshots, index and memory go, if not in the home with settings and models."""
+    lane: int = 0
+    """Sessions that run at once each take their own, below the model's `parallel`."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,7 @@ def open_toolbox(
         memory = Memories(state or home(), workspace.root, config.memory, config.index)
         context = ToolContext(workspace, sandbox, index, emit, memory)
         tools = (*TOOLS, *SessionTools(log, state or home(), workspace.root).tools)
+        tools += runtime_tools(config)
         yield Toolbox(
             tools, context, open_history(root, config, state), Approvals(emit), config.approve
         )
@@ -125,8 +129,9 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
         if launch.name is not None:
             info = store.rename(info, launch.name)
         choice = choose_model(loaded, info, store)
+        resumable = launch.state is None
         connection = Connection(
-            choice, config, info, store, events, consents, resumable=launch.state is None
+            choice, config, info, store, events, consents, resumable=resumable, lane=launch.lane
         )
         router = Router(connection, latest_model(store, info))
         options = Options(

@@ -38,6 +38,8 @@ class Capabilities:
     slots: int = 1
     parallel: int = 1
     """Conversations that the server can answer at once."""
+    parameters: int = 0
+    """0 if it is not known."""
 
 
 @dataclass(frozen=True)

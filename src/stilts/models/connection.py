@@ -29,7 +29,7 @@ _LIMITED_SECONDS = 30
 _BROKEN = (httpcore.NetworkError, httpcore.RemoteProtocolError, httpcore.ReadTimeout)
 _OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|(prompt|input) is too long"
-    r"|(exceed|maximum|greater than).{0,60}context|context.{0,40}exceeded",
+    r"|(exceed|maximum|greater than).{0,60}context|context(?! deadline).{0,40}exceeded",
     re.IGNORECASE,
 )
 # Each holds llama.cpp's field, then the wordings of llama.cpp, OpenAI, vLLM, LM Studio and others.

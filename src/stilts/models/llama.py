@@ -9,7 +9,16 @@ from urllib.parse import urlencode
 
 from stilts.core.errors import ModelError
 from stilts.core.messages import Image, Message
-from stilts.core.model import ENOUGH_THINKING, Capabilities, Delta, Lease, Reply, Request, Think
+from stilts.core.model import (
+    ENOUGH_THINKING,
+    Capabilities,
+    Delta,
+    Lease,
+    Reply,
+    Request,
+    Slot,
+    Think,
+)
 from stilts.models.cache.server import Queue, SlotServer
 from stilts.models.chat import Completion, chat_body, declare
 from stilts.models.connection import Connection, Json, RefusedError, at
@@ -73,6 +82,8 @@ class LlamaModel:
     ) -> None:
         self.name = name
         self.capabilities = capabilities
+        self.lane = 0
+        """Which pair of the server's slots it uses."""
         self.slot_server = SlotServer(connection, served_name, queue)
         self._queue = queue
         self._served_name = served_name
@@ -102,6 +113,7 @@ class LlamaModel:
             raise ModelError(f"{error} If it is not a llama-server, use openai:NAME.") from None
         template = _Template.of(props)
         loaded = (props.get("default_generation_settings") or {}).get("n_ctx")
+        slots = props.get("total_slots") or 1
         capabilities = Capabilities(
             context_window=min(context_window, loaded or context_window),
             native_calls=template.tools,
@@ -109,7 +121,9 @@ class LlamaModel:
             prefill=True,
             constraints=True,
             odds=True,
-            slots=props.get("total_slots") or 1,
+            slots=slots,
+            parallel=max(slots // len(Slot), 1),
+            parameters=await _parameters(connection, served_name) if template.tools else 0,
         )
         return cls(name, served_name, connection, sampling, template, capabilities, queue)
 
@@ -164,7 +178,7 @@ class LlamaModel:
             reasoning_field="reasoning_content",
         )
         body |= {
-            "id_slot": min(int(request.slot), self.capabilities.slots - 1),
+            "id_slot": min(len(Slot) * self.lane + request.slot, self.capabilities.slots - 1),
             "cache_prompt": True,
             "return_progress": True,
             "reasoning_format": "auto",
@@ -222,6 +236,17 @@ class LlamaModel:
     async def _apply_template(self, body: Json) -> str:
         answer = await self._connection.fetch(at("/apply-template"), body)
         return str(answer.get("prompt") or "")
+
+
+async def _parameters(connection: Connection, served_name: str) -> int:
+    with suppress(RefusedError):
+        models = (await connection.fetch(at("/v1/models"))).get("data") or []
+        for model in models:
+            match model:
+                case {"id": name, "meta": {"n_params": int(count)}}:
+                    if name == served_name or len(models) == 1:
+                        return count
+    return 0
 
 
 def grammar_of(choices: Sequence[str]) -> str:

@@ -20,7 +20,6 @@ from stilts.models.reference import (
     parse_reference,
 )
 from stilts.models.settings import Sampling
-from stilts.runtime.defaults import pull_first_model
 from stilts.runtime.library import Library
 from stilts.runtime.locks import holding
 from stilts.runtime.ollama.settings import OllamaSettings
@@ -78,6 +77,11 @@ async def open_model(
             model = library.find(bare, quant)
             name, path = model.name, model.path
 
+    if runtime.backend == "llama-cli":
+        from stilts.models.llama_cli import LlamaCliModel
+
+        return LlamaCliModel.open(name, path, context_window, runtime, sampling)
+
     from stilts.runtime.embedded import EmbeddedServer
 
     embedded = EmbeddedServer(home, runtime).lease(name, path, context_window, emit)
@@ -89,20 +93,3 @@ def _queue(home: Path, server: str, emit: Emit) -> Queue:
     stem = f"slot-{hashlib.sha256(server.encode()).hexdigest()[:12]}"
     waiting = Progress(content="Waiting for another request to the model to finish")
     return lambda slot: holding(home / "locks" / f"{stem}-{slot}.lock", lambda: emit(waiting))
-
-
-async def open_first_model(
-    *, home: Path, context_window: int, runtime: RuntimeSettings, sampling: Sampling, emit: Emit
-) -> tuple[Model, bool]:
-    """A model for a user who has chosen none, and whether it may be remembered as their choice."""
-    installed, lasting = await pull_first_model(Library(home, runtime), emit)
-    model = await open_model(
-        installed.name,
-        url="",
-        home=home,
-        context_window=context_window,
-        runtime=runtime,
-        sampling=sampling,
-        emit=emit,
-    )
-    return model, lasting

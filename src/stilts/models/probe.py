@@ -17,6 +17,8 @@ from stilts.core.tool import ToolSpec
 
 _SYSTEM = "You work in the user's project folder. Use the tools to look at and change files."
 _REPLY_TOKENS = 160
+_LEAST_TO_STEER = 3.5e9
+"""Parameters. SmolLM3-3B calls tools, and still does far better when it is guided."""
 _TIMED_WORDS = 300
 _TIMED_TOKENS = 48
 
@@ -56,9 +58,11 @@ def stored_profile(home: Path, model: str) -> Profile | None:
 
 
 def can_steer(home: Path, model: Model) -> bool:
-    """Until a model is probed, it steers if it was trained to call tools."""
-    profile = stored_profile(home, model.name)
-    return profile.can_steer if profile else model.capabilities.native_calls
+    """Until a model is probed, it steers if it was trained to call tools and is not small."""
+    if profile := stored_profile(home, model.name):
+        return profile.can_steer
+    able = model.capabilities
+    return able.native_calls and not 0 < able.parameters < _LEAST_TO_STEER
 
 
 async def probe(model: Model, emit: Emit) -> Profile:

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from stilts.agent.guards.repeated_calls import WARNING
 from stilts.frontends.cli.main import cli
 from stilts.store.sessions import Store
-from tests.support.server import MockServer, Plain, call, hang
+from tests.support.server import MockServer, Plain, call, hang, llama_props
 
 FACT = """
 [[task]]
@@ -167,3 +167,10 @@ def test_attempts_run_at_once_on_a_server_that_batches(server, evaluate):
     server.default = once_all_have_asked
     _, attempts = evaluate(FACT, "--repeats", "3", "--no-tools")
     assert [attempt["fault"] for attempt in attempts] == ["", "", ""]
+
+
+def test_attempts_at_once_take_their_own_slots(server, evaluate):
+    server.pages["/props"] = Plain(llama_props(slots=4))
+    server.default = "It is 8123."
+    evaluate(FACT, "--repeats", "2", "--no-tools", "--model", "llama:mock")
+    assert sorted(body["id_slot"] for body in server.chats) == [0, 2]

@@ -62,7 +62,7 @@ def launches(home, tmp_path, monkeypatch):
     program.chmod(0o755)
     launches = Launches(home, program)
     yield launches
-    asyncio.run(launches.server().stop())
+    asyncio.run(server.stop_started(launches.home))
 
 
 @pytest.fixture
@@ -83,7 +83,7 @@ async def test_a_server_that_has_gone_is_started_again(launches):
     session = launches.server()
     for _ in range(2):
         async with session.lease():
-            assert await session.stop()
+            assert await server.stop_started(launches.home)
     assert len(launches.notices) == 2
 
 
@@ -126,7 +126,7 @@ async def test_a_server_that_stilts_did_not_start_is_never_stopped(launches, sha
     (launches.home / "ollama").mkdir()
     (launches.home / "ollama" / f"{port_of(shared)}.pid").write_text(str(os.getpid()))
     assert await launches.url() == shared.url
-    assert not await launches.server().stop()
+    assert not await server.stop_started(launches.home)
 
 
 async def test_a_missing_program_gives_the_url_that_was_tried(launches):

@@ -59,10 +59,10 @@ class Runner:
         self._flags["model"], self.parallel = model.name, model.capabilities.parallel
         return model.name
 
-    async def attempt(self, task: Task) -> Attempt:
+    async def attempt(self, task: Task, lane: int = 0) -> Attempt:
         async with staged(task, self._loaded.config.commands) as stage:
             seen, began = _Observer(), time.monotonic()
-            launch = Launch(stage.root, no_tools=self._no_tools)
+            launch = Launch(stage.root, no_tools=self._no_tools, lane=lane)
             async with scratch_session(launch, seen, self._flags) as session:
                 seen.session = session
                 runs = await self._converse(session, task.prompts)

@@ -112,5 +112,5 @@ async def runtime(call: Call) -> str:
     facts |= vars(model.capabilities)
     server = await EmbeddedServer(home(), RuntimeSettings()).status()
     if server and server.model == model.name:
-        facts |= {"server": f"embedded, process {server.pid}", "log": str(server.log)}
+        facts |= {"server": f"{server.program}, process {server.pid}", "log": str(server.log)}
     return "\n".join(f"{key.replace('_', ' '):15} {value}" for key, value in facts.items())

@@ -25,7 +25,9 @@ async def metrics(call: Call) -> str:
     rows = {
         "Runs": len(runs),
         "Tokens": f"{usage.prompt_tokens:,} prompt, {usage.output_tokens:,} output",
-        "Cache reuse": _share(usage.cached_tokens, usage.prompt_tokens, "prompt tokens"),
+        "Cache reuse": _share(usage.cached_tokens, usage.prompt_tokens, "prompt tokens")
+        if usage.cached_tokens
+        else "none that the server reported",
         "Index reuse": _share(index.files_reused, index.files_checked, "files since opening"),
         "Compactions": sum(isinstance(b, Reset) and b.why == "compaction" for b in bodies),
         "Tool calls": ", ".join(f"{name} {count}" for name, count in calls.most_common()) or 0,

@@ -97,16 +97,16 @@ async def _run(
     model = "" if report.checking else await runner.load_model(report.status.show)
     waiting, attempts = enumerate(tasks, 1), []
 
-    async def work() -> None:
+    async def work(lane: int) -> None:
         for number, task in waiting:
             if report.status.on_terminal:
                 report.status.passing(f"{task.id} ({number} of {len(tasks)})")
-            attempt = await (runner.check if report.checking else runner.attempt)(task)
+            attempt = await (runner.check(task) if report.checking else runner.attempt(task, lane))
             attempts.append(attempt)
             report.attempt(attempt)
 
     # If one fails, the end of the event loop cancels the others.
-    await asyncio.gather(*(work() for _ in range(jobs or runner.parallel)))
+    await asyncio.gather(*map(work, range(jobs or runner.parallel)))
     summary = Summary.of(model, attempts)
     report.summary(summary)
     return summary

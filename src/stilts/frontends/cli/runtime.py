@@ -39,12 +39,18 @@ def status(as_json: bool) -> None:
 
 @runtime.command()
 def stop() -> None:
-    """Stop the server and free its memory. The next request starts it again."""
+    """Stop the servers that Stilts started. The next request starts one again."""
     import asyncio
 
+    from stilts.app.home import home
+    from stilts.runtime.ollama.server import stop_started
     from stilts.runtime.status import NOT_RUNNING
 
-    click.echo("Stopped the model server." if asyncio.run(_server().stop()) else NOT_RUNNING)
+    stopped = {
+        "Stopped the model server.": asyncio.run(_server().stop()),
+        "Stopped the Ollama that Stilts started.": asyncio.run(stop_started(home())),
+    }
+    click.echo("\n".join(line for line, done in stopped.items() if done) or NOT_RUNNING)
 
 
 @runtime.command()

@@ -25,10 +25,12 @@ def tools(as_json: bool) -> None:
 
     from stilts.agent.context.tools import SessionTools
     from stilts.app.home import home
+    from stilts.app.runtime import runtime_tools
+    from stilts.app.settings import Config
     from stilts.tools.builtin import TOOLS
     from stilts.tools.catalog import USE_TOOL, catalog_of
 
-    every = (*TOOLS, *SessionTools(None, home(), Path.cwd()).tools)
+    every = (*TOOLS, *SessionTools(None, home(), Path.cwd()).tools, *runtime_tools(Config()))
     effects = [(each, str(each.effect)) for each in (*every, catalog_of(every))]
     effects.append((USE_TOOL, "any"))
     if as_json:

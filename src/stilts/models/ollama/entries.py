@@ -79,6 +79,10 @@ class Shown:
     def stops(self) -> tuple[str, ...]:
         return self.parameters.get("stop", ())
 
+    @property
+    def parameter_count(self) -> int:
+        return _get(self.model_info, "general.parameter_count", int)
+
     @classmethod
     def of(cls, name: str, answer: Json) -> Self:
         details, info = _get(answer, "details", dict), _get(answer, "model_info", dict)
@@ -157,7 +161,7 @@ def _remote_host(name: str, fields: Json) -> str:
     return CLOUD_URL if is_cloud_name(name) else ""
 
 
-def _get(fields: Json, key: str, kind: type[_Value]) -> _Value:
+def _get(fields: Mapping[str, Any], key: str, kind: type[_Value]) -> _Value:
     value = fields.get(key)
     return value if isinstance(value, kind) else kind()
 

@@ -34,6 +34,7 @@ class OllamaModel:
             prefill=self._raw_mode,
             constraints=self._raw_mode,
             odds=self._raw_mode,
+            parameters=self._requests.shown.parameter_count,
         )
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:

@@ -9,7 +9,7 @@ from stilts.models.probe import stored_profile
 from stilts.models.routing.choice import ModelChoice
 from stilts.models.routing.demand import Demand
 from stilts.models.routing.ranking import Ranking, is_suitable
-from stilts.runtime.defaults import pull_first_model, suggestions
+from stilts.runtime.defaults import FALLBACK_REPO, pull_first_model, suggestions
 from stilts.runtime.machine import this_machine
 
 
@@ -35,8 +35,9 @@ async def first_choice(sources: Sources, emit: Emit) -> ModelChoice:
     if suitable := list(filter(is_suitable, ranked)):
         best = suitable[0]
         emit(Notice(content=f"Using {best.name}, found on this machine. --model names another."))
-        # A llama-server may be gone tomorrow, so it is looked for anew each time.
-        return ModelChoice(best.name, best.url, named=best.server in ("embedded", "ollama"))
+        # A llama-server may be gone tomorrow, and the fallback may have come unasked.
+        lasting = best.server in ("embedded", "ollama") and FALLBACK_REPO not in best.name
+        return ModelChoice(best.name, best.url, named=lasting)
     try:
         model, lasting = await pull_first_model(sources.library, emit)
     except ModelError:

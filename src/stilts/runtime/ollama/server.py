@@ -34,7 +34,7 @@ class OllamaServer:
         self._candidates = _candidates(url, settings)
         self._named = bool(url.strip())
         self._may_start = may_start and not self._named
-        self._folder = home.absolute() / "ollama"
+        self._folder = _folder(home)
         self._program = settings.program
         self._emit = emit
 
@@ -49,17 +49,6 @@ class OllamaServer:
             self._candidates = [await self._choose(*self._candidates)]
         await self._ensure_up(self.address)
         yield Endpoint(self.address.url, self._api_key())
-
-    async def stop(self) -> bool:
-        """Ends the servers that Stilts started from this home, and says whether there were any."""
-        from stilts.runtime.ollama.process import ServerProcess
-
-        ports = [int(pid.stem) for pid in self._folder.glob("*.pid") if pid.stem.isdecimal()]
-        stopped = False
-        for process in (ServerProcess(self._folder, port) for port in ports):
-            async with holding(process.lock):
-                stopped |= await asyncio.to_thread(process.stop)
-        return stopped
 
     async def _choose(self, dedicated: Address, shared: Address) -> Address:
         try:
@@ -117,6 +106,22 @@ class OllamaServer:
         if not (key.isascii() and key.strip().isprintable()):
             raise UsageError("The API key holds a character that cannot be sent. Copy it again.")
         return key.strip()
+
+
+async def stop_started(home: Path) -> bool:
+    """Ends the servers that Stilts started from this home, and says whether there were any."""
+    from stilts.runtime.ollama.process import ServerProcess
+
+    ports = [int(pid.stem) for pid in _folder(home).glob("*.pid") if pid.stem.isdecimal()]
+    stopped = False
+    for process in (ServerProcess(_folder(home), port) for port in ports):
+        async with holding(process.lock):
+            stopped |= await asyncio.to_thread(process.stop)
+    return stopped
+
+
+def _folder(home: Path) -> Path:
+    return home.absolute() / "ollama"
 
 
 def _candidates(url: str, settings: OllamaSettings) -> list[Address]:
