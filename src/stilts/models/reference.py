@@ -68,6 +68,12 @@ def parse_reference(text: str) -> Reference:
     return BareName(prefix, rest)
 
 
+def is_cloud_name(name: str) -> bool:
+    """Ollama forwards these to its cloud even if they were never pulled, `show` included."""
+    _, colon, tag = name.strip().lower().rpartition(":")
+    return bool(colon) and (tag == "cloud" or tag.endswith("-cloud"))
+
+
 def _hub_reference(text: str) -> HubReference:
     repo, _, quant = text.strip().rstrip("/").partition(":")
     if not REPO.fullmatch(repo):

@@ -70,7 +70,7 @@ class Consents:
         if not self._can_ask:
             raise ModelError(
                 f"{model} runs at {destination}, and nothing is sent there without your consent."
-                f" Give it with --model {model} --allow-cloud, or choose a local model."
+                f" `ask` and `chat` take it as --model {model} --allow-cloud."
             )
         if not await self._ask(model, destination):
             raise ModelError(f"Nothing was sent to {model}. `/model list` shows the local models.")

@@ -10,6 +10,7 @@ from stilts.app.config import load_config
 from stilts.app.connection import sources_of
 from stilts.core.errors import ModelError
 from stilts.models.inventory.lookup import look_up
+from stilts.models.inventory.servers import as_ollama_url
 from stilts.models.inventory.sources import elsewhere
 from stilts.models.inventory.survey import listing
 from stilts.models.inventory.text import table
@@ -144,3 +145,16 @@ async def test_a_model_is_marked_manual_only_however_it_is_spelled(ollama, patte
     ollama.add("decoder")
     entries = await found(routing__manual_only=[pattern])
     assert [entry.manual_only for entry in entries.values()] == [True, False]
+
+
+async def test_a_cloud_tag_is_not_local_behind_a_proxy():
+    with MockServer() as proxy:
+        proxy.pages["/v1/models"] = Plain({"data": [{"id": "big:cloud"}, {"id": "own"}]})
+        assert list(await found(proxy.url, offline=True)) == ["openai:own"]
+
+
+def test_a_key_for_https_is_not_tried_on_ollamas_plain_port(monkeypatch):
+    assert as_ollama_url("api.example") == "api.example"
+    monkeypatch.setenv("STILTS_API_KEY", "secret")
+    assert as_ollama_url("api.example") == "https://api.example"
+    assert as_ollama_url("box") == "box"

@@ -17,6 +17,7 @@ from stilts.core.events import (
 from tests.support.cli import error_of, stilts
 from tests.support.inventory import CLOUD, conversation, far, notices, ollama
 from tests.support.runtime import eventually
+from tests.support.server import MockServer, Plain
 
 __all__ = ["far", "ollama"]
 
@@ -116,3 +117,22 @@ async def test_a_server_elsewhere_is_the_users_choice_and_is_labelled(ollama, fa
         assert (await talk.ask("Hi")).status == "done"
     assert talk.seen(ModelSelected)[0].location == "remote"
     assert "ollama:own is Remote: all that it reads goes to localhost:" in notices(talk)
+
+
+async def test_routing_finds_no_cloud_model_behind_ollamas_openai_api(ollama, tmp_path):
+    del ollama.stock["own:latest"]
+    ollama.pages["/v1/models"] = Plain({"data": [{"id": name} for name in ollama.stock]})
+    async with conversation(tmp_path, model="auto", url=f"{ollama.url}/v1") as talk:
+        await talk.ask("Secret")
+    assert "no local model" in talk.seen(Failure)[0].error
+    assert not [path for path in ollama.paths if "chat" in path]
+
+
+@pytest.mark.parametrize("consent", [False, True])
+async def test_a_cloud_tag_needs_consent_through_the_openai_api_too(tmp_path, consent):
+    with MockServer() as proxy:
+        proxy.queue("Hello.")
+        named = {"model": "openai:big:120b-cloud", "url": proxy.url}
+        async with conversation(tmp_path, consent=consent, **named) as talk:
+            await talk.ask("Secret")
+    assert (len(talk.seen(ConsentRequested)), bool(proxy.requests)) == (1, consent)

@@ -35,7 +35,7 @@ async def look_up(reference: str, sources: Sources) -> ModelEntry:
 
 
 async def _served(served: ServerReference, sources: Sources) -> ModelEntry:
-    url = sources.url or (sources.routing.llama_url if served.kind == "llama" else "")
+    url = sources.url_for(served.kind, sources.url)
     entries, name = await served_models(served.kind, url), f"{served.kind}:{served.served_name}"
     if exact := [entry for entry in entries if entry.name == name]:
         return exact[0]

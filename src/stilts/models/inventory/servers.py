@@ -13,7 +13,8 @@ from stilts.models.addresses import server_endpoint
 from stilts.models.connection import Connection, Json, at
 from stilts.models.inventory.files import template_capabilities
 from stilts.models.inventory.sources import PATIENCE_SECONDS, elsewhere
-from stilts.models.reference import ServerReference
+from stilts.models.reference import ServerReference, is_cloud_name
+from stilts.runtime.ollama.address import CLOUD_HOST
 
 Kind = Literal["llama", "openai"]
 
@@ -21,6 +22,15 @@ Kind = Literal["llama", "openai"]
 def host_of(kind: Kind, url: str) -> str:
     """Empty if the server is on this machine."""
     return elsewhere(server_endpoint(ServerReference(kind, ""), url).url)
+
+
+def as_ollama_url(url: str) -> str:
+    """Where to ask whether a server of unknown kind is an Ollama."""
+    root = server_endpoint(ServerReference("llama", ""), url)
+    is_bare_host = not set(url) & set(":/")
+    # To Ollama a bare host means plain HTTP, which must not carry a key that is meant for HTTPS.
+    guards_a_key = root.api_key and root.url.startswith("https:")
+    return url if is_bare_host and not guards_a_key else root.url
 
 
 async def served_models(kind: Kind, url: str, *, with_key: bool = True) -> list[ModelEntry]:
@@ -40,8 +50,10 @@ async def served_models(kind: Kind, url: str, *, with_key: bool = True) -> list[
 
 
 async def _openai(endpoint: Endpoint) -> list[Json]:
+    in_cloud = {} if elsewhere(endpoint.url) else {"location": "cloud", "destination": CLOUD_HOST}
     return [
         {"name": f"openai:{model['id']}", "context_window": _figure(model, "max_model_len")}
+        | (in_cloud if is_cloud_name(model["id"]) else {})
         for model in _models(await _fetch(endpoint, "/models"))
     ]
 

@@ -33,6 +33,10 @@ class Sources:
         """The other machines over which the embedded server spreads a model."""
         return ", ".join(filter(None, (elsewhere(f"//{worker}") for worker in self.runtime.rpc)))
 
+    def url_for(self, kind: str, named: str) -> str:
+        """Only a llama-server has a usual address."""
+        return named or (self.routing.llama_url if kind == "llama" else "")
+
 
 def elsewhere(url: str) -> str:
     """The host and port of a server, or nothing if it is on this machine."""

@@ -10,7 +10,7 @@ from stilts.core.errors import ModelError, StiltsError
 from stilts.core.events import Location, ModelEntry, ModelsListed
 from stilts.models.inventory.files import installed_models
 from stilts.models.inventory.ollama import ollama_models
-from stilts.models.inventory.servers import host_of, served_models
+from stilts.models.inventory.servers import as_ollama_url, host_of, served_models
 from stilts.models.inventory.sources import Sources
 from stilts.runtime.defaults import suggestions
 from stilts.runtime.machine import this_machine
@@ -78,5 +78,5 @@ async def _named_server(sources: Sources, offline: bool) -> list[ModelEntry]:
     with suppress(StiltsError):
         return await served_models("llama", url)
     with suppress(StiltsError):
-        return await ollama_models(sources, url, offline=offline)
+        return await ollama_models(sources, as_ollama_url(url), offline=offline)
     return await served_models("openai", url)

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 from stilts.core.errors import UsageError
 from stilts.models.connection import Json
+from stilts.models.reference import is_cloud_name
 from stilts.runtime.ollama.address import CLOUD_HOST, parse_address
 
 CLOUD_URL = f"https://{CLOUD_HOST}"
@@ -21,12 +22,6 @@ def is_cloud_host(remote_host: str) -> bool:
         return parse_address(remote_host, "remote_host").is_cloud
     except UsageError:
         return False
-
-
-def is_cloud_name(name: str) -> bool:
-    """Ollama forwards these to its cloud even if they were never pulled, `show` included."""
-    _, colon, tag = name.strip().lower().rpartition(":")
-    return bool(colon) and (tag == "cloud" or tag.endswith("-cloud"))
 
 
 @dataclass(frozen=True)

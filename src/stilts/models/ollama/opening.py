@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from stilts.core.errors import ModelError
 from stilts.models.ollama.client import OllamaClient
-from stilts.models.ollama.entries import Shown, is_cloud_host, is_cloud_name
+from stilts.models.ollama.entries import Shown, is_cloud_host
 from stilts.models.ollama.model import OllamaModel
 from stilts.models.ollama.requests import Loading, Requests
+from stilts.models.reference import is_cloud_name
 from stilts.models.settings import Sampling
 from stilts.runtime.machine import this_machine
 
@@ -15,9 +16,9 @@ _BUILT_FROM_SOURCE = (0, 0, 0)
 
 
 class ConsentNeededError(ModelError):
-    def __init__(self, name: str) -> None:
+    def __init__(self, model: str) -> None:
         super().__init__(
-            f"ollama:{name} runs at ollama.com, and this conversation may not be sent there. "
+            f"{model} runs at ollama.com, and this conversation may not be sent there. "
             "Allow the cloud model, or choose a local one."
         )
 
@@ -27,7 +28,7 @@ async def open_ollama(
 ) -> OllamaModel:
     """`cloud`: the user has agreed to send this conversation to this model at ollama.com."""
     if (is_cloud_name(name) or is_cloud_host(client.url)) and not cloud:
-        raise ConsentNeededError(name)
+        raise ConsentNeededError(f"ollama:{name}")
     shown = await client.show(name)
     _admit(shown, cloud=cloud)
     version = () if shown.remote_host else await client.version()
@@ -55,7 +56,7 @@ def _admit(shown: Shown, *, cloud: bool) -> None:
             "To use that server, name it with --url."
         )
     if shown.remote_host and not cloud:
-        raise ConsentNeededError(shown.name)
+        raise ConsentNeededError(name)
     if shown.remote_host and not shown.context_window:
         raise ModelError(
             f"Ollama does not give the context window of {name}. Update Ollama and pull it again."

@@ -11,7 +11,13 @@ from stilts.core.model import Model
 from stilts.models.addresses import server_endpoint
 from stilts.models.inventory.sources import Sources, elsewhere
 from stilts.models.opening import open_model
-from stilts.models.reference import BareName, OllamaReference, ServerReference, parse_reference
+from stilts.models.reference import (
+    BareName,
+    OllamaReference,
+    ServerReference,
+    is_cloud_name,
+    parse_reference,
+)
 from stilts.models.routing.choice import ModelChoice
 from stilts.models.routing.demand import Demand
 from stilts.models.settings import Sampling
@@ -39,10 +45,8 @@ class Opener:
         match parse_reference(choice.model):
             case OllamaReference(name):
                 opened = await self._ollama(name, choice, consents)
-            case ServerReference(kind) as served:
-                url = choice.url or (self.sources.routing.llama_url if kind == "llama" else "")
-                host = elsewhere(server_endpoint(served, url).url)
-                opened = await self._placed(replace(choice, url=url), host)
+            case ServerReference() as served:
+                opened = await self._served(served, choice, consents)
             case _:
                 opened = await self._placed(replace(choice, url=""), self.sources.workers_elsewhere)
         if opened.destination:
@@ -72,22 +76,37 @@ class Opener:
         from stilts.models.inventory.admission import refusal_for_name
         from stilts.models.ollama.client import OllamaClient
         from stilts.models.ollama.opening import ConsentNeededError
-        from stilts.runtime.ollama.address import CLOUD_HOST
 
         client = OllamaClient(choice.url, self.sources.home, self.sources.ollama)
         host = elsewhere(client.url)
         try:
             opened = await self._placed(choice, host)
         except ConsentNeededError:
-            if not consents:
-                raise
-            is_direct = host.rpartition(":")[0] in ("", CLOUD_HOST)
-            destination = CLOUD_HOST if is_direct else f"{CLOUD_HOST}, by way of {host}"
-            await consents.require(f"ollama:{name}", destination)
-            return Opened(await self._model(choice, cloud=True), choice, "cloud", destination)
+            return await self._in_cloud(replace(choice, model=f"ollama:{name}"), host, consents)
         if not host and (refusal := await refusal_for_name(name, client, self.sources.runtime)):
             raise ModelError(f"Cannot load {opened.model.name}. {refusal}")
         return opened
+
+    async def _served(
+        self, served: ServerReference, choice: ModelChoice, consents: Consents | None
+    ) -> Opened:
+        choice = replace(choice, url=self.sources.url_for(served.kind, choice.url))
+        host = elsewhere(server_endpoint(served, choice.url).url)
+        # Ollama's imitation of OpenAI's API forwards these too.
+        if served.kind == "openai" and is_cloud_name(served.served_name) and not host:
+            return await self._in_cloud(choice, host, consents)
+        return await self._placed(choice, host)
+
+    async def _in_cloud(self, choice: ModelChoice, host: str, consents: Consents | None) -> Opened:
+        from stilts.models.ollama.opening import ConsentNeededError
+        from stilts.runtime.ollama.address import CLOUD_HOST
+
+        if not consents:
+            raise ConsentNeededError(choice.model)
+        is_direct = host.rpartition(":")[0] in ("", CLOUD_HOST)
+        destination = CLOUD_HOST if is_direct else f"{CLOUD_HOST}, by way of {host}"
+        await consents.require(choice.model, destination)
+        return Opened(await self._model(choice, cloud=True), choice, "cloud", destination)
 
     async def _placed(self, choice: ModelChoice, host: str) -> Opened:
         model = await self._model(choice)
