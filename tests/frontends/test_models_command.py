@@ -121,3 +121,8 @@ def test_status_and_stop(server, tiny):
     assert "Stopped" in run(runtime, "stop").stdout
     assert json.loads(run(runtime, "status", "--json").stdout) == {"running": False}
     assert "not running" in run(runtime, "stop").stdout
+
+
+def test_a_pin_names_its_server(ollama, far):
+    ollama.add("own")
+    assert f"at {far(ollama)}." in run(models, "pin", "ollama:own", "--url", far(ollama)).stdout

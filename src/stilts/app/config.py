@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 from pathlib import Path
@@ -17,6 +17,7 @@ from stilts.app.home import home
 from stilts.app.settings import Config
 from stilts.core.errors import ToolError, UsageError
 from stilts.core.settings import NEEDS_TRUST, Settings
+from stilts.models.reference import prefix_of
 from stilts.runtime.builds import Builds
 from stilts.runtime.profiles import PROFILES
 from stilts.workspace.text import read_text
@@ -81,12 +82,15 @@ def load_config(workspace: Path, flags: Mapping[str, Any] | None = None) -> Load
     project = _parse(project_text, project_file)
     trusted = _trust_mark(project_file, project_text).exists()
     untrusted = tuple(k for k in project if NEEDS_TRUST in fields()[k].metadata and not trusted)
-    merged = (
-        _parse(_read(user_file()), user_file())
-        | {key: entry for key, entry in project.items() if key not in untrusted}
-        | _from_environment()
-        | {k: (v, _flag_for(k)) for k, v in (flags or {}).items() if v is not None}
+    layers = (
+        _parse(_read(user_file()), user_file()),
+        {key: entry for key, entry in project.items() if key not in untrusted},
+        _from_environment(),
+        {k: (v, _flag_for(k)) for k, v in (flags or {}).items() if v is not None},
     )
+    merged = {key: entry for layer in layers for key, entry in layer.items()}
+    if _has_stray_url(layers, merged):
+        del merged["url"]
     config = _validate(merged)
     if presets := _presets(config):
         config = _validate(merged := presets | merged)
@@ -105,6 +109,13 @@ def trust_project(workspace: Path) -> str:
     mark.parent.mkdir(exist_ok=True)
     mark.touch()
     return text
+
+
+def _has_stray_url(layers: Sequence[Layer], merged: Layer) -> bool:
+    """A URL that was set beside a llama: or openai: model is not an Ollama's, nor the reverse."""
+    with_url = next((layer for layer in reversed(layers) if "url" in layer), {})
+    kinds = {prefix_of(str(each["model"][0])) for each in (with_url, merged) if "model" in each}
+    return "ollama" in kinds and bool(kinds & {"llama", "openai"})
 
 
 def _flag_for(key: str) -> str:

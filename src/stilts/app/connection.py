@@ -24,17 +24,21 @@ def choose_model(loaded: Loaded, session: SessionInfo | None, store: Store) -> M
     """A flag or variable, then the session's own model, a config file's, the pin, and the last."""
     config = loaded.config
 
-    def url_for(usual: str) -> str:
-        return config.url if loaded.is_explicit("url") else usual or config.url
+    def resumed(earlier: ModelChoice) -> ModelChoice:
+        if loaded.is_explicit("url"):
+            return replace(earlier, url=config.url)
+        # With no URL, an Ollama model was chosen on the usual server, and it stays there.
+        return earlier if earlier.url or earlier.is_ollama else replace(earlier, url=config.url)
 
     if session and session.model and not loaded.is_explicit("model"):
-        return ModelChoice(session.model, url_for(session.url))
+        return resumed(ModelChoice(session.model, session.url))
     remembered = [choice for choice in (pinned(store), last(store)) if choice.model]
-    if config.model:
-        known_url = next((each.url for each in remembered if each.model == config.model), "")
-        return ModelChoice(config.model, config.url or known_url, named=True)
-    usual = remembered[0] if remembered else ModelChoice("", "")
-    return replace(usual, url=url_for(usual.url))
+    if not config.model:
+        return resumed(remembered[0] if remembered else ModelChoice("", ""))
+    named = ModelChoice(config.model, config.url, named=True)
+    if named.url or named.is_ollama:  # The same Ollama model may be both here and elsewhere.
+        return named
+    return replace(named, url=next((c.url for c in remembered if c.model == named.model), ""))
 
 
 def sources_of(config: Config, url: str) -> Sources:

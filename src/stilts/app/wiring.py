@@ -66,7 +66,7 @@ class Stock:
 
     @property
     def sources(self) -> Sources:
-        return sources_of(self.config, self.choice.url)
+        return sources_of(self.config, self.choice.url or self.config.url)
 
     async def probe(self, emit: Emit) -> Profile:
         if not self.choice.model or self.choice.is_auto:

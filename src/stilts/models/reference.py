@@ -68,6 +68,10 @@ def parse_reference(text: str) -> Reference:
     return BareName(prefix, rest)
 
 
+def prefix_of(reference: str) -> str:
+    return reference.strip().lower().partition(":")[0]
+
+
 def is_cloud_name(name: str) -> bool:
     """Ollama forwards these to its cloud even if they were never pulled, `show` included."""
     _, colon, tag = name.strip().lower().rpartition(":")

@@ -16,7 +16,15 @@ from stilts.core.events import (
     RunFinished,
 )
 from tests.support.files import lay_out
-from tests.support.inventory import CLOUD, conversation, far, llama_server, notices, ollama
+from tests.support.inventory import (
+    CLOUD,
+    StockedOllama,
+    conversation,
+    far,
+    llama_server,
+    notices,
+    ollama,
+)
 from tests.support.runtime import eventually, hub
 from tests.support.server import Plain, Stream, delta, ending
 
@@ -219,3 +227,32 @@ async def test_a_slip_gets_advice(ladder, tmp_path, line, advice):
     async with conversation(tmp_path) as talk:
         finished = await talk.session.command(line)
     assert (finished.status, advice in finished.content) == ("failed", True)
+
+
+async def test_a_model_found_here_does_not_move_to_the_configured_server(
+    ollama, far, tmp_path, home
+):
+    ollama.add("own")
+    with StockedOllama() as other:
+        other.add("own")
+        (home / "config.toml").write_text(f'url = "{far(other)}"')
+        for launch in (Launch(), Launch(), Launch(resume=True)):
+            await one_turn(tmp_path, ollama, launch=launch)
+    assert (ollama.asked, other.requests) == (["own"] * 3, [])
+
+
+async def test_an_ollama_model_that_is_named_without_a_url_is_the_one_here(ollama, far, tmp_path):
+    ollama.add("own")
+    with StockedOllama() as other:
+        other.add("own")
+        await one_turn(tmp_path, other, model="ollama:own", url=far(other))
+        await one_turn(tmp_path, other)
+        await one_turn(tmp_path, ollama, model="ollama:own")
+    assert (len(other.chats), len(ollama.chats)) == (2, 1)
+
+
+async def test_the_url_of_another_kind_of_model_is_not_tried(ollama, llama_server, tmp_path, home):
+    ollama.add("own")
+    (home / "config.toml").write_text(f'model = "llama:x"\nurl = "{llama_server.url}"')
+    await one_turn(tmp_path, ollama, model="ollama:own")
+    assert (ollama.asked, llama_server.requests) == (["own"], [])

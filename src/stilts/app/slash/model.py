@@ -7,6 +7,7 @@ from stilts.app.connection import sources_of
 from stilts.app.slash.command import Call, slash
 from stilts.core.errors import UsageError
 from stilts.models.probe import stored_profile
+from stilts.models.reference import prefix_of
 from stilts.models.routing.choice import AUTO, ModelChoice, pin, pinned
 
 _WITH_A_NAME = ("pin", "use", "show", "pull")
@@ -78,7 +79,7 @@ def _usual_url(call: Call, name: str) -> str:
     """A server that was named for one kind of model is not tried for another."""
     config = call.connection.config
     for known in (call.connection.choice, ModelChoice(config.model, config.url)):
-        kinds = {each.partition(":")[0].lower() for each in (name, known.model)} - {"", AUTO}
+        kinds = {prefix_of(each) for each in (name, known.model)} - {"", AUTO}
         if known.url and len(kinds) < 2:
             return known.url
     return ""

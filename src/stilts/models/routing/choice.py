@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from stilts.models.reference import prefix_of
 from stilts.store.sessions import SessionInfo, Store
 
 AUTO = "auto"
@@ -19,6 +20,10 @@ class ModelChoice:
     def is_auto(self) -> bool:
         return self.model.strip().lower() == AUTO
 
+    @property
+    def is_ollama(self) -> bool:
+        return prefix_of(self.model) == "ollama"
+
 
 def last(store: Store) -> ModelChoice:
     return ModelChoice(store.remembered("model"), store.remembered("url"))
@@ -32,7 +37,8 @@ def pin(store: Store, choice: ModelChoice, overridden_by: str) -> str:
     """Gives a line that says what was done. `overridden_by` is a source that names a model."""
     store.remember("pinned", AUTO if choice.is_auto else choice.model)
     store.remember("pinned_url", "" if choice.is_auto else choice.url)
-    effect = "are routed" if choice.is_auto else f"use {choice.model}"
+    server = f" at {choice.url}" if choice.url else ""
+    effect = "are routed" if choice.is_auto else f"use {choice.model}{server}"
     but = f", once {overridden_by} no longer names a model" if overridden_by else ""
     return f"New sessions {effect}{but}."
 
