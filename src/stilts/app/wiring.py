@@ -179,7 +179,7 @@ async def _slash(
 def _consents(launch: Launch, loaded: Loaded, emit: Emit) -> Consents:
     if launch.allow_cloud and loaded.sources.get("model") != "--model":
         raise UsageError("--allow-cloud is for one model. Name it with --model.")
-    flagged = loaded.config.model if launch.allow_cloud else ""
+    flagged = loaded.config.model.strip().removesuffix(":latest") if launch.allow_cloud else ""
     return Consents(emit, can_ask=launch.asks_consent, flagged=flagged)
 
 

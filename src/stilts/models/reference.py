@@ -88,7 +88,8 @@ def _hub_reference(text: str) -> HubReference:
 def _ollama_reference(name: str) -> OllamaReference:
     if not re.fullmatch(r"\w[\w.:/@-]*", name, re.ASCII):
         raise UsageError("Name a model as `ollama list` does, as in ollama:qwen3:4b.")
-    return OllamaReference(name)
+    # One spelling, so that pins, probe results and consent all find their model.
+    return OllamaReference(name.removesuffix(":latest"))
 
 
 def _absolute(text: str) -> Path:

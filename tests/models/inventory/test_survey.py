@@ -14,6 +14,7 @@ from stilts.models.inventory.servers import as_ollama_url
 from stilts.models.inventory.sources import elsewhere
 from stilts.models.inventory.survey import listing
 from stilts.models.inventory.text import table
+from stilts.models.routing.settings import RoutingSettings
 from tests.support.inventory import CLOUD, StockedOllama, far, llama_server, ollama
 from tests.support.runtime import hub, library, tiny
 from tests.support.server import MockServer, Plain
@@ -55,7 +56,7 @@ def test_only_loopback_is_this_machine(url, host):
 
 async def test_models_are_grouped_by_where_they_run(mixed, tiny, llama_server):
     mixed.loaded.add("own:latest")
-    listed = await listing(sources(), "ollama:own:latest")
+    listed = await listing(sources(), "ollama:own")
     assert [(entry.name, entry.location) for entry in listed.models] == [
         (tiny.name, "local"),
         ("ollama:own", "local"),
@@ -158,3 +159,18 @@ def test_a_key_for_https_is_not_tried_on_ollamas_plain_port(monkeypatch):
     monkeypatch.setenv("STILTS_API_KEY", "secret")
     assert as_ollama_url("api.example") == "https://api.example"
     assert as_ollama_url("box") == "box"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name", "is_marked"),
+    [
+        ("own:latest", "ollama:own", True),
+        ("own:latest", "ollama:own:7b", False),
+        ("*llama*", "ollama:own", False),
+        ("ollama:*", "ollama:own", True),
+        ("ollama:*", "llama:own", False),
+        ("big-9b", "hf:maker/Big-9B-GGUF:Q4_0", True),
+    ],
+)
+def test_a_pattern_takes_the_names_that_a_user_sees(pattern, name, is_marked):
+    assert RoutingSettings(manual_only=[pattern]).is_manual_only(name) == is_marked

@@ -136,3 +136,9 @@ async def test_a_cloud_tag_needs_consent_through_the_openai_api_too(tmp_path, co
         async with conversation(tmp_path, consent=consent, **named) as talk:
             await talk.ask("Secret")
     assert (len(talk.seen(ConsentRequested)), bool(proxy.requests)) == (1, consent)
+
+
+@pytest.mark.parametrize("model", ["innocent:latest", f"{OTHER}:latest"])
+async def test_a_model_has_one_name_with_or_without_its_default_tag(tmp_path, model):
+    async with conversation(tmp_path, model=model, launch=Launch(allow_cloud=True)) as talk:
+        assert (await talk.session.model()).name == OTHER

@@ -86,7 +86,7 @@ def _cells(entry: ModelEntry, pinned: str) -> tuple[str, ...]:
 def _states(entry: ModelEntry, pinned: str) -> list[str]:
     states = {
         f"running in {size_text(entry.memory)}" if entry.memory else "running": entry.running,
-        "pinned": entry.name == pinned.removesuffix(":latest"),
+        "pinned": entry.name == pinned,
         "manual only": entry.manual_only,
     }
     return [state for state, holds in states.items() if holds]

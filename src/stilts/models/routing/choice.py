@@ -60,5 +60,5 @@ def latest_model(store: Store, session: SessionInfo) -> str:
 def forget(store: Store, *references: str) -> None:
     """Stop using a removed model, or the next command would download it again or fail."""
     for key in ("model", "pinned"):
-        if store.remembered(key).removesuffix(":latest") in references:
+        if store.remembered(key) in references:
             store.remember(key, "")

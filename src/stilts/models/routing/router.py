@@ -75,8 +75,8 @@ class Router:
     def _current(self) -> str:
         """As the inventory names it. A model elsewhere is not its local namesake."""
         if not (opened := self._conversation.opened):
-            return self._earlier.removesuffix(":latest")
-        return opened.model.name.removesuffix(":latest") if opened.location == "local" else ""
+            return self._earlier
+        return opened.model.name if opened.location == "local" else ""
 
     async def _ranked(self) -> "Ranking":
         from stilts.models.routing.picking import local_ranking

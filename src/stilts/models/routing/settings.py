@@ -23,11 +23,14 @@ class RoutingSettings(Settings):
     )
 
     def is_manual_only(self, name: str) -> bool:
-        """A pattern may leave out the model's prefix and its tag."""
-        name = name.lower()
+        """A pattern may leave out the model's prefix, its owner and its tag."""
+        prefix, _, rest = name.lower().partition(":")
+        whole, tag = rest.rsplit(":", 1) if ":" in rest else (rest, "latest")
+        short = whole.rpartition("/")[2]
         return any(
-            fnmatchcase(spelling, pattern.lower())
-            for whole in (name, name.partition(":")[2])
-            for spelling in (whole, whole.rpartition(":")[0])
+            # The prefix is no part of the name, or `*llama*` would take in all of Ollama's.
+            fnmatchcase(spelling, pattern.lower().removeprefix(f"{prefix}:"))
+            for stem in (whole, short, short.removesuffix("-gguf"))
+            for spelling in (stem, f"{stem}:{tag}")
             for pattern in self.manual_only
         )
