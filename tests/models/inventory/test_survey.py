@@ -15,6 +15,9 @@ from stilts.models.inventory.sources import elsewhere
 from stilts.models.inventory.survey import listing
 from stilts.models.inventory.text import table
 from stilts.models.routing.settings import RoutingSettings
+from stilts.runtime.gpus import Gpu
+from stilts.runtime.machine import GIB
+from stilts.runtime.planning import guard
 from tests.support.inventory import CLOUD, StockedOllama, far, llama_server, ollama
 from tests.support.runtime import hub, library, tiny
 from tests.support.server import MockServer, Plain
@@ -114,7 +117,7 @@ async def test_another_program_at_the_usual_port_is_ignored_and_gets_no_key(monk
     assert [request.headers.get("Authorization") for request in shop.requests] == [None]
 
 
-async def test_an_ollama_that_is_not_running_is_read_from_its_folder(tiny):
+async def test_an_ollama_that_is_not_running_is_read_from_its_folder(tiny, monkeypatch):
     folder, weights = Path(os.environ["OLLAMA_MODELS"]), tiny.path.read_bytes()
     digest = hashlib.sha256(weights).hexdigest()
     layer = {"mediaType": "application/vnd.ollama.image.model", "digest": f"sha256:{digest}"}
@@ -131,6 +134,14 @@ async def test_an_ollama_that_is_not_running_is_read_from_its_folder(tiny):
     installed = {"ollama__program": sys.executable}
     assert list(await found(**installed)) == [tiny.name, "ollama:hf.co/maker/own:Q4", "ollama:own"]
     assert (await look_up("ollama:own:latest", sources(**installed))).size == len(weights)
+    monkeypatch.setattr(guard, "free_memory", lambda: 0)
+    monkeypatch.setattr(guard, "usable_gpus", lambda program: [])
+    monkeypatch.setattr(guard, "installed_gpus", lambda: [Gpu("NVIDIA test", GIB, GIB)])
+    assert [bool(e.unavailable) for e in (await found(**installed)).values()] == [
+        True,
+        False,
+        False,
+    ]
 
 
 async def test_a_bare_name_is_looked_for_on_this_machine_only(mixed, far, monkeypatch):
@@ -174,3 +185,13 @@ def test_a_key_for_https_is_not_tried_on_ollamas_plain_port(monkeypatch):
 )
 def test_a_pattern_takes_the_names_that_a_user_sees(pattern, name, is_marked):
     assert RoutingSettings(manual_only=[pattern]).is_manual_only(name) == is_marked
+
+
+async def test_a_count_just_short_of_a_billion_is_rounded_up(ollama):
+    ollama.add("own", "999.89M")
+    assert " 1.0B " in table(await listing(sources(), ""))
+
+
+async def test_a_cloud_model_is_available_by_its_bare_name(mixed):
+    entry = await look_up("big:cloud", sources())
+    assert (entry.location, entry.unavailable, mixed.shown) == ("cloud", "", {"own:latest"})

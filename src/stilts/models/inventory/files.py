@@ -2,7 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,20 +46,20 @@ async def model_file(path: Path, sources: Sources) -> ModelEntry:
         running=is_running,
         memory=held if is_running else 0,
     )
-    return await asyncio.to_thread(with_facts_of, path, entry, sources, reclaimable=held)
+    guard = partial(refusal, path, sources.context_window, sources.runtime, reclaimable=held)
+    return await asyncio.to_thread(with_facts_of, path, entry, guard)
 
 
 def with_facts_of(
-    path: Path, entry: ModelEntry, sources: Sources, *, reclaimable: int = 0, template: str = ""
+    path: Path, entry: ModelEntry, guard: Callable[[], str], *, template: str = ""
 ) -> ModelEntry:
-    """`template` is one that a server uses in place of the file's own."""
+    """`guard` says why it would not fit. A server may use `template` in place of the file's."""
     try:
         fields, tensors = read_contents(path)
         capabilities = _capabilities(fields, template)
         unavailable = "" if "completion" in capabilities else CANNOT_CHAT
         if not (unavailable or entry.running):
-            window, settings = sources.context_window, sources.runtime
-            unavailable = refusal(path, window, settings, reclaimable=reclaimable)
+            unavailable = guard()
     except ModelError as error:
         return entry.model_copy(update={"path": str(path), "unavailable": str(error)})
     architecture = fields["general.architecture"]

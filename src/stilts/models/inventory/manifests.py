@@ -8,11 +8,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from stilts.core.events import ModelEntry
 from stilts.models.inventory.files import with_facts_of
 from stilts.models.inventory.sources import Sources
+from stilts.runtime.planning.guard import refusal_for_size
 
 _LAYER = "application/vnd.ollama.image."
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
@@ -25,7 +27,9 @@ def stored_models(sources: Sources) -> list[ModelEntry]:
             template = layers["template"].read_bytes() if "template" in layers else b""
             entry = ModelEntry(name=f"ollama:{name}", server="ollama")
             text = template.decode(errors="replace")
-            entries.append(with_facts_of(layers["model"], entry, sources, template=text))
+            # Ollama has its own tuning, and uses GPUs that the embedded server cannot.
+            guard = partial(refusal_for_size, layers["model"].stat().st_size, sources.runtime)
+            entries.append(with_facts_of(layers["model"], entry, guard, template=text))
     return entries
 
 

@@ -41,8 +41,10 @@ async def ollama_models(sources: Sources, url: str, *, offline: bool) -> list[Mo
     turns = asyncio.Semaphore(_SHOWN_AT_ONCE)
 
     async def described(listed: Listed) -> ModelEntry:
-        if listed.remote_host and (offline or not is_cloud_host(listed.remote_host)):
+        if listed.remote_host and not is_cloud_host(listed.remote_host):
             return server.entry(listed, Shown(listed.name))
+        if listed.remote_host and offline:  # Its window was not asked for, which is no fault.
+            return server.entry(listed, Shown(listed.name)).model_copy(update={"unavailable": ""})
         try:
             async with turns, asyncio.timeout(PATIENCE_SECONDS):
                 return server.entry(listed, await client.show(listed.name))

@@ -94,7 +94,7 @@ def _states(entry: ModelEntry, pinned: str) -> list[str]:
 
 def _parameters(entry: ModelEntry) -> str:
     count = entry.parameters
-    return f"{count / 1e9:.1f}B" if count >= 1e9 else f"{count / 1e6:.3g}M" if count else ""
+    return f"{count / 1e9:.1f}B" if count >= 999.5e6 else f"{count / 1e6:.3g}M" if count else ""
 
 
 def _window(entry: ModelEntry) -> str:
