@@ -1,3 +1,6 @@
+import sys
+
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +19,18 @@ from tests.support.programs import llama_server, needs_scripts, script
 from tests.support.runtime import ignore
 
 words = st.text("abcXYZ 019()-,:", min_size=1).map(str.strip).filter(bool)
+
+HEALTHY = """
+import socket, sys
+host = sys.argv[sys.argv.index("--host") + 1]
+is_file = host.endswith(".sock")
+family = socket.AF_UNIX if is_file else socket.AF_INET
+listener = socket.create_server(host if is_file else (host, 0), family=family)
+while True:
+    with listener.accept()[0] as client:
+        client.recv(4096)
+        client.sendall(b"HTTP/1.1 200 OK\\r\\n\\r\\n")
+"""
 
 
 async def start(home, path, window=512, **settings):
@@ -135,3 +150,23 @@ def test_the_log_shows_when_the_cache_is_not_reused():
     for line in ("cache_reuse is not supported by multimodal", "cache reuse is not supported - "):
         [warning] = cache_warnings(f"0.1 W srv: {line}\n" * 2)
         assert warning.startswith("Cache reuse is off")
+
+
+@needs_scripts
+def test_a_bare_name_never_means_a_program_of_the_workspace(tmp_path, monkeypatch):
+    server = llama_server(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path / "empty"))
+    with pytest.raises(ModelError, match="Found no llama-server"):
+        own_program(RuntimeSettings(binary="llama-server"))
+    assert own_program(RuntimeSettings(binary="./llama-server")) == server
+
+
+@needs_scripts
+async def test_a_script_may_add_options_of_its_own(server, home, tiny, tmp_path):
+    serving = tmp_path / "serving.py"
+    serving.write_text(HEALTHY)
+    wrapper = llama_server(tmp_path, otherwise=f'exec "{sys.executable}" "{serving}" "$@" --more')
+    worker = psutil.Process(await start(home, tiny.path, binary=str(wrapper)))
+    assert worker.cmdline()[-1] == "--more"
+    assert await server.stop()

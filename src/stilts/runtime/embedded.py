@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -150,7 +150,8 @@ class EmbeddedServer:
                 for warning in cache_warnings(read_log(self._desk.log)):
                     emit(Notice(content=warning))
                 return record
-            if not process.find(record):
+            # Only the watcher is asked: a script has no command line while it becomes the server.
+            if not process.find(replace(record, worker=0)):
                 log = self._desk.log
                 reason = failure_in(read_log(log))
                 raise ModelError(f"Cannot load {record.model}: {reason}. The log is {log}.")

@@ -3,9 +3,7 @@
 import asyncio
 import os
 import secrets
-import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
 from typing import NamedTuple
@@ -13,15 +11,11 @@ from typing import NamedTuple
 import psutil
 
 from stilts.runtime.desk import Desk, Launch, Record
+from stilts.runtime.detached import start_detached
 from stilts.runtime.locks import POLL_SECONDS
 
 # macOS has room for 104 bytes, Linux for 108.
 _MAX_SOCKET_PATH = 103
-
-if sys.platform == "win32":
-    _DETACHED = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-else:
-    _DETACHED = 0
 
 
 class Held(NamedTuple):
@@ -39,18 +33,9 @@ def start(
     socket = desk.folder / f"{server_id}.sock"
     use_socket = sys.platform != "win32" and len(os.fsencode(socket)) <= _MAX_SOCKET_PATH
     address = ["--host", str(socket)] if use_socket else ["--host", "127.0.0.1", "--port", "0"]
-    with desk.log.open("wb") as log:
-        # -P and a neutral working folder keep the workspace's files off the import path.
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "stilts.runtime.serving", desk.folder, server_id],
-            cwd=desk.folder.anchor,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-            creationflags=_DETACHED,
-        )
-    threading.Thread(target=child.wait, name="reap model server", daemon=True).start()
+    # -P keeps the workspace's files off the import path.
+    serving = [sys.executable, "-P", "-m", "stilts.runtime.serving", str(desk.folder), server_id]
+    child = start_detached(serving, desk.log)
     record = Record(
         id=server_id,
         pid=child.pid,
@@ -116,6 +101,6 @@ def _processes(record: Record) -> list[psutil.Process]:
     for pid in filter(None, (record.pid, record.worker)):
         with suppress(psutil.Error):
             process = psutil.Process(pid)
-            if any(record.id in word for word in process.cmdline()[-1:]):
+            if any(record.id in word for word in process.cmdline()):
                 alive.append(process)
     return alive

@@ -79,7 +79,13 @@ def options_in(usage: str) -> frozenset[str]:
 
 def _places(binary: str, names: Sequence[str]) -> list[str]:
     """`binary` may be their folder, the program itself, or the server that lies beside them."""
-    named = on_path(binary) or Path(os.path.expanduser(binary)).absolute()  # noqa: PTH111 - never raises
+    written = os.path.expanduser(binary)  # noqa: PTH111 - never raises
+    if Path(written).name != written:
+        named: Path | None = Path(written).absolute()
+    else:  # A bare name must not come to mean a file of the workspace.
+        named = on_path(written)
+    if not named:
+        return []
     beside = [] if "llama-server" in names else [named.parent / name for name in names]
     places = (*(named / name for name in names), *beside, named)
     return [f"{place}{suffix}" for place in places for suffix in ("", ".exe")]

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import signal
 import socket
 import sys
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from stilts.runtime.ollama import server
 from stilts.runtime.ollama.process import find_program
 from stilts.runtime.ollama.server import OllamaServer
 from stilts.runtime.ollama.settings import OllamaSettings
+from tests.support.programs import script
 from tests.support.server import MockServer, Plain
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script")
@@ -153,3 +155,12 @@ async def test_a_key_goes_only_to_the_server_that_it_is_for(launches, monkeypatc
     assert await key_for("http://ollama.com") == await key_for("https://box.example") == ""
     monkeypatch.setenv("STILTS_API_KEY", "ours\n")
     assert (await key_for("https://box.example"), await key_for("")) == ("ours", "")
+
+
+async def test_a_wrapper_that_drops_the_environment_still_starts(launches, tmp_path):
+    bare = f'exec env -i OLLAMA_HOST="$OLLAMA_HOST" "{launches.program}"'
+    try:
+        assert await launches.url(program=str(script(tmp_path / "wrapper", bare)))
+    finally:
+        pid = launches.home / "ollama" / f"{server.SHARED_PORT}.pid"
+        os.kill(int(pid.read_text()), signal.SIGKILL)

@@ -3,24 +3,17 @@
 import os
 import shutil
 import subprocess
-import sys
-import threading
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from stilts.runtime.detached import start_detached
 from stilts.runtime.ollama.address import Address
 
 _MARK = "STILTS_OLLAMA_STARTED_FOR"
 _STOP_SECONDS = 10
 _MAC_APP = "/Applications/Ollama.app/Contents/Resources"
-
-if sys.platform == "win32":
-    _DETACHED = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-else:
-    _DETACHED = 0
 
 
 def find_program(name: str) -> str | None:
@@ -43,32 +36,22 @@ class ServerProcess:
         self.log = folder / f"{port}.log"
         self.lock = folder / f"{port}.lock"
         self._pid = folder / f"{port}.pid"
+        self._child: subprocess.Popen[bytes] | None = None
 
     def start(self, program: str, address: Address) -> None:
         environment = {k: v for k, v in os.environ.items() if not k.startswith("STILTS_")}
         environment |= {"OLLAMA_HOST": address.url, _MARK: str(self._pid)}
         # At start-up Ollama deletes unfinished downloads, which may be another server's.
         environment.setdefault("OLLAMA_NOPRUNE", "1")
-        with self.log.open("wb") as log:
-            child = subprocess.Popen(
-                [program, "serve"],
-                cwd=self.log.anchor,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-                creationflags=_DETACHED,
-            )
-        threading.Thread(target=child.wait, name="reap Ollama", daemon=True).start()
-        self._pid.write_text(str(child.pid))
-        # Linux shows a new process's environment a moment after Popen returns.
-        while child.returncode is None and not self.find():
-            time.sleep(0.001)
+        self._child = start_detached([program, "serve"], self.log, environment)
+        self._pid.write_text(str(self._child.pid))
 
     def find(self) -> psutil.Process | None:
         """The recorded server, unless it has died, or its pid has gone to another process."""
         with suppress(OSError, ValueError, psutil.Error):
+            # A wrapper may hide or drop the mark, but a child of this process needs none.
+            if self._child and self._child.returncode is None:
+                return psutil.Process(self._child.pid)
             process = psutil.Process(int(self._pid.read_text()))
             if process.environ().get(_MARK) == str(self._pid):
                 return process
