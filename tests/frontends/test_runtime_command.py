@@ -12,6 +12,8 @@ from stilts.app.config import load_config
 from stilts.app.runtime import runtime_tools
 from stilts.core.errors import ToolError
 from stilts.frontends.cli.main import cli
+from stilts.runtime import building
+from stilts.runtime.builds import Build
 from stilts.runtime.gpus import Gpu
 from stilts.runtime.planning import plan
 from stilts.runtime.settings import Profile
@@ -136,3 +138,15 @@ def test_doctor_says_when_a_gpu_is_unused(
     gpu = json.loads(stilts("doctor --json").stdout)[-1]
     assert (gpu["subject"], gpu["level"]) == ("gpu", level)
     assert expected in gpu["detail"]
+
+
+def test_the_current_model_is_the_pin_and_is_never_auto(stilts, model, monkeypatch):
+    assert stilts(f"models pin {model}").exit_code == 0
+    monkeypatch.setenv("STILTS_MODEL", "auto")
+    assert model in stilts("runtime probe args").stdout
+
+
+def test_a_build_says_when_a_program_on_the_path_still_wins(stilts, monkeypatch):
+    monkeypatch.setattr(building, "build", lambda *_, **__: Build("source", "built"))
+    monkeypatch.setenv("STILTS_RUNTIME_BINARY", "llama-server")
+    assert "remove runtime.binary" in stilts("runtime build cpu").stdout

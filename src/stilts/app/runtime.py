@@ -7,6 +7,7 @@ from stilts.app.home import home
 from stilts.app.settings import Config
 from stilts.core.errors import ModelError, UsageError
 from stilts.models.reference import BareName, FileReference, HubReference, parse_reference
+from stilts.models.routing.choice import ModelChoice, last, pinned
 from stilts.runtime.library import Library
 from stilts.store.sessions import Store
 from stilts.tools.runtime import RuntimeTools
@@ -25,7 +26,8 @@ def find_subject(config: Config, reference: str = "") -> "Subject":
     from stilts.runtime.subject import Subject
 
     library = Library(home(), config.runtime)
-    reference = reference or config.model or _current(library)
+    if not reference:
+        reference = _one_model(ModelChoice(config.model, "")) or _current(library)
     match parse_reference(reference):
         case FileReference(path):
             if not path.is_file():
@@ -41,15 +43,19 @@ def find_subject(config: Config, reference: str = "") -> "Subject":
     return Subject(name, path, config.context_window, config.runtime, home())
 
 
+def _one_model(choice: ModelChoice) -> str:
+    return "" if choice.is_auto else choice.model
+
+
 def _current(library: Library) -> str:
-    """The model that the server was last started with, else the last chosen, else any."""
+    """The model that the server was last started with, else the pin, the last, or any."""
     from stilts.runtime.desk import Desk
 
     if record := Desk(home() / "runtime").read():
         return record.model
     with Store(home()) as store:
-        if last := store.remembered("model"):
-            return last
+        if usual := _one_model(pinned(store)) or last(store).model:
+            return usual
     if installed := library.list():
         return installed[0].name
     raise UsageError("No model is installed. Name a GGUF file, or run `stilts models pull`.")

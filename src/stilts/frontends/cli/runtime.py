@@ -93,8 +93,12 @@ def build(kind: str, source: Path | None, rpc: bool) -> None:
         built = building.build(kind, source, home(), status.show, rpc=rpc)
     click.echo(plain(f"Built {built.server}"))
     loaded = load_config(Path.cwd())
-    for key, wanted in (("runtime.binary", built.server), ("runtime.backend", "auto")):
-        if loaded.value(key) not in (wanted, "llama-server", "llama-cli"):
+    in_the_way = {
+        "runtime.binary": loaded.config.runtime.binary != built.server,
+        "runtime.backend": loaded.config.runtime.backend == "embedded",
+    }
+    for key, is_in_the_way in in_the_way.items():
+        if is_in_the_way:
             click.echo(plain(f"To use it, remove {key} from {loaded.sources[key]}."))
             return
     click.echo('It now serves your models. To go back, set runtime.backend to "embedded".')
