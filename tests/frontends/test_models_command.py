@@ -126,3 +126,11 @@ def test_status_and_stop(server, tiny):
 def test_a_pin_names_its_server(ollama, far):
     ollama.add("own")
     assert f"at {far(ollama)}." in run(models, "pin", "ollama:own", "--url", far(ollama)).stdout
+
+
+def test_rm_gives_a_named_ollama_its_key(ollama, monkeypatch):
+    ollama.add("own")
+    monkeypatch.setenv("STILTS_API_KEY", "secret")
+    run(models, "rm", "ollama:own", "--url", ollama.url)
+    last = ollama.requests[-1]
+    assert (last.method, last.headers["Authorization"]) == ("DELETE", "Bearer secret")

@@ -85,6 +85,10 @@ class Connection:
         async with self._exchange(route, None) as (_, response):
             return _parse(await response.aread())
 
+    async def delete(self, route: Route, body: Json) -> None:
+        async with self._exchange(route, body, "DELETE") as (_, response):
+            await response.aread()
+
     async def stream(self, route: Route, body: Json) -> AsyncGenerator[Json, None]:
         """The server-sent events of a POST, or its one object if the server does not stream.
 
@@ -123,15 +127,16 @@ class Connection:
 
     @asynccontextmanager
     async def _exchange(
-        self, route: Route, body: Json | None
+        self, route: Route, body: Json | None, method: str = ""
     ) -> AsyncIterator[tuple[str, httpcore.Response]]:
+        method = method or ("GET" if body is None else "POST")
         async with self._lease() as endpoint:
             url = route(endpoint.url)
             proxy = None if endpoint.socket else proxy_for(url)
             try:
                 async with (
                     httpcore.AsyncConnectionPool(uds=endpoint.socket or None, proxy=proxy) as pool,
-                    _accepted(pool, url, endpoint, body) as response,
+                    _accepted(pool, method, url, endpoint, body) as response,
                 ):
                     yield url, response
             except (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError) as error:
@@ -148,13 +153,13 @@ class Connection:
 
 @asynccontextmanager
 async def _accepted(
-    pool: httpcore.AsyncConnectionPool, url: str, endpoint: Endpoint, body: Json | None
+    pool: httpcore.AsyncConnectionPool, method: str, url: str, endpoint: Endpoint, body: Json | None
 ) -> AsyncIterator[httpcore.Response]:
     """A successful response, waited for while the server is loading its model or is busy."""
     started = time.monotonic()
     while True:
         async with pool.stream(
-            "GET" if body is None else "POST",
+            method,
             url,
             headers=_headers(endpoint),
             content=None if body is None else json.dumps(body).encode(),

@@ -1,9 +1,5 @@
 """Pulling, removing and unloading models, wherever they are kept."""
 
-import json
-
-import httpcore
-
 from stilts.core.errors import ModelError, UsageError
 from stilts.core.events import Emit, ModelEntry
 from stilts.models.inventory.lookup import look_up
@@ -15,8 +11,6 @@ from stilts.models.reference import BareName, HubReference, OllamaReference, par
 from stilts.models.routing.choice import forget
 from stilts.runtime.embedded import EmbeddedServer
 from stilts.store.sessions import Store
-
-_DELETE_SECONDS = 60
 
 
 async def pull(reference: str, sources: Sources, emit: Emit) -> str:
@@ -92,18 +86,7 @@ async def _delete(name: str, client: OllamaClient) -> None:
         raise UsageError(f"Others may use the Ollama at {host}. Remove {name} on that machine.")
     if reference_to(name) not in [reference_to(model.name) for model in await client.tags()]:
         raise ModelError(f"Ollama has no model {name}. `stilts models list` shows those it has.")
-    try:
-        async with httpcore.AsyncConnectionPool() as pool:
-            response = await pool.request(
-                "DELETE",
-                f"{client.url}/api/delete",
-                content=json.dumps({"model": name}).encode(),
-                extensions={"timeout": {"read": _DELETE_SECONDS}},
-            )
-    except (httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolError):
-        raise ModelError(f"Ollama was lost while it removed {name}. Try again.") from None
-    if response.status != 200:
-        raise ModelError(f"Ollama would not remove {name} ({response.status}). See its log.")
+    await client.delete(name)
 
 
 def _ollama(sources: Sources, emit: Emit) -> OllamaClient:

@@ -1,4 +1,4 @@
-"""Listing, describing, pulling and unloading the models of an Ollama server."""
+"""Listing, describing, pulling, deleting and unloading the models of an Ollama server."""
 
 import asyncio
 import re
@@ -88,6 +88,9 @@ class OllamaClient:
                 raise
             raise ModelError(f"There is no model {name}. See ollama.com/library.") from None
         raise ServerLostError(f"Ollama stopped before {name} was whole. Pull it again to resume.")
+
+    async def delete(self, name: str) -> None:
+        await self.connection.delete(at("/api/delete"), {"model": name})
 
     async def unload(self, name: str) -> None:
         """Returns once the memory is free, unless another client keeps the model busy."""
