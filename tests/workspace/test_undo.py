@@ -137,6 +137,13 @@ async def test_undo_never_writes_through_a_symlink(history, root, tmp_path):
     assert not list(outside.iterdir())
 
 
+async def test_a_rollback_names_what_it_could_not_put_back(history, root):
+    turn = history.begin("try")
+    await edit(turn, root / "a.txt", "draft\n")
+    write(root / "a.txt", "the user's own\n")
+    assert turn.rollback().outcome.startswith("Could not put back a.txt")
+
+
 async def test_changed_and_diff_are_net_and_rollback_lets_the_turn_go_on(history, root):
     before = state(root)
     turn = history.begin("try")

@@ -67,9 +67,10 @@ class Turn:
         if not (self._failed_a_check(answer) and await self._router.escalate(demand)):
             return answer
         # The larger model starts from the same files and conversation as the first one did.
+        if (undone := self._executor.turn.rollback()).kept:
+            return replace(answer, error=f"{answer.error} {undone.outcome}".strip())
         if answer.text:
             setup.events.emit(MessageRetracted(content=answer.text))
-        self._executor.turn.rollback()
         self._executor.outcomes.clear()
         log.branch_before(self._asked)
         self._asked = log.append(asked)

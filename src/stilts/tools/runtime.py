@@ -68,12 +68,12 @@ class RuntimeTools:
         self,
         context: ToolContext,
         probe: Probe,
-        model: _Model = "",
         counts: Annotated[list[int], Field(max_length=16, description="for moe-sweep")]
         | None = None,
     ) -> str:
         """Show the server's launch line, or restart it to time a request or CPU expert counts."""
-        return await run_probe(probe, self._named(context, model), counts or (), context.emit)
+        # The server is outside the sandbox, so it loads only the model that the user chose.
+        return await run_probe(probe, self._subject(""), counts or (), context.emit)
 
     def _named(self, context: ToolContext, model: str) -> "Subject":
         is_file = model.strip().lower().endswith(".gguf")

@@ -25,6 +25,13 @@ class Undone:
     interrupted: bool = False
     """Whether Stilts was killed during one of the turn's calls."""
 
+    @property
+    def outcome(self) -> str:
+        if not self.kept:
+            return "Every file is as it was."
+        earlier = f" The earlier versions are in {self.earlier}" if self.earlier else ""
+        return f"Could not put back {', '.join(self.kept)}, which changed meanwhile.{earlier}"
+
     def __str__(self) -> str:
         lines = [
             f"Undoing: {textwrap.shorten(self.label[:200], 80, placeholder=' ...')}",
