@@ -20,6 +20,7 @@ _BY_OPENING = {
     "Find ": "keywords",
     "Setting:": "setting",
     "Answer:": "which",
+    "Operation:": "operation",
     "Position:": "position",
     "Wanted:": "wanted",
     "New line:": "new_line",

@@ -51,3 +51,28 @@ async def test_a_claim_that_no_evidence_holds_is_not_shown(play, claim, intent):
 @pytest.mark.parametrize("text", ["", "{}\n"])
 async def test_a_file_with_no_words_is_no_crash(play, text):
     assert (await play({"app.js": text}, "What is in app.js?", sought="text")).status == "done"
+
+
+async def test_code_alone_says_where_a_name_is_defined(play):
+    played = await play(SHOP, "Which file defines drop_stale?", sought="file", prose="None does.")
+    assert played.text == "`drop_stale` is defined in cart.py."
+
+
+async def test_the_function_that_uses_a_named_class_is_found(play):
+    files = {
+        "a.py": "class LateError(Exception):\n    pass\n\n\ndef check():\n    raise LateError\n"
+    }
+    played = await play(files, "What raises LateError?", sought="function")
+    assert played.text.startswith("`check` in a.py")
+
+
+async def test_a_limit_that_only_a_message_states_is_found(play):
+    code = "def hire(crew, crew_bonus=0):\n    raise ValueError('A crew needs 5 trained sailors')\n"
+    question = "How many trained sailors does a crew need?"
+    assert (await play({"a.py": code}, question, sought="number", prose="5.")).text[:2] == "5."
+
+
+async def test_a_neighbour_that_shares_no_word_with_the_question_can_be_chosen(play):
+    files = {"a.py": "def boat_name():\n    pass\n\n\ndef keel():\n    pass\n"}
+    played = await play(files, "What steadies the boat?", sought="function", which="keel")
+    assert "`keel` in a.py" in played.text.partition("\n")[0]

@@ -261,3 +261,27 @@ async def test_a_setting_that_has_the_value_already_is_passed_over(edit):
     files = {"a.toml": 'level = "warn"\n', "b.toml": 'level = "info"\n'}
     played = await edit(files, "Set the level to warn", kind="value", value='"warn"')
     assert played.files["b.toml"] == files["a.toml"]
+
+
+@pytest.mark.parametrize(("operation", "left"), [("replace", "no room"), ("other", "it is full")])
+async def test_a_quoted_text_is_reworded_by_code(edit, operation, left):
+    code = "def add():\n    raise OSError('{}')\n"
+    request = "Say 'no room' and not 'it is full'"
+    played = await edit({"a.py": code.format("it is full")}, request, operation=operation)
+    assert played.files == {"a.py": code.format(left)}
+
+
+async def test_a_commonjs_module_gets_no_export_keyword(edit):
+    files = {"a.js": "function one() {}\n\nmodule.exports = { one };\n"}
+    played = await edit(
+        files, "Add two() to a.js", kind="function", code="export function two() {}"
+    )
+    assert "\nfunction two() {}\n" in played.files["a.js"]
+
+
+@pytest.mark.parametrize(("result", "status"), [("f'{sign}{n}'", "done"), ("f'${n}'", "failed")])
+async def test_a_new_parameter_must_be_used(edit, result, status):
+    code = f"def show(n, sign='$'):\n    return {result}"
+    files = {"a.py": "def show(n):\n    return f'${n}'\n"}
+    played = await edit(files, "Let show() take a sign", kind="behavior", code=code)
+    assert (played.status, played.files["a.py"] == f"{code}\n") == (status, status == "done")

@@ -97,3 +97,18 @@ async def test_a_figure_in_a_log_is_found_as_a_whole_word(play):
     files = {"web.log": "GET /a/404 200\nGET /b 404\nGET /c 14040\n"}
     select = "COUNT(*) FROM data WHERE status = '404'"
     assert (await play(files, "How many got 404 in web.log?", select=select)).text.startswith("1\n")
+
+
+@pytest.mark.parametrize(
+    "select",
+    ["boat_id FROM data WHERE state = 'sunk'", "boat FROM data WHERE state = 'sunk' AND n IS NULL"],
+)
+async def test_a_made_up_column_or_condition_is_mended(play, select):
+    files = {"b.csv": "boat,state,n\nAda,sunk,1\nBea,afloat,2\n"}
+    assert (await play(files, "Which one in b.csv is sunk?", select=select)).text[:4] == "Ada\n"
+
+
+@pytest.mark.parametrize(("asked", "result"), [("4 crates of 50", "200"), ("4% of our 50", "2")])
+async def test_only_a_percentage_is_divided_by_a_hundred(play, asked, result):
+    played = await play({}, f"{asked}?", intent="calculate", expression="4 * 50 / 100")
+    assert played.text.endswith(f"= {result}")

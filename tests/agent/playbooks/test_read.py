@@ -86,3 +86,25 @@ async def test_an_option_is_picked_from_those_that_the_manual_names(play):
     manual = "# Fetch\n\nUse `--quiet` to hide the progress bar.\n\nUse `--out` to name the file.\n"
     played = await play({"use.md": manual}, "What hides the progress bar?", sought="parameter")
     assert played.text.startswith("`--quiet`.") and played.sources == ["use.md (Fetch)"]
+
+
+@pytest.mark.parametrize("entry", ["`{}`", "### {}"])
+async def test_an_option_that_heads_its_entry_is_named(play, entry):
+    text = "# Options\n\n" + "".join(
+        f"{entry.format(name)}\n\nValues: `up`, `down`\n\n{about}\n\n"
+        for name, about in (("tone", "How loud the bell is."), ("side", "Where the label is put."))
+    )
+    played = await play({"a.md": text}, "What moves the label?", sought="parameter")
+    assert played.text.startswith("`side`")
+
+
+async def test_what_a_note_does_not_say_is_not_sought_again_as_code(play):
+    files = {"club.md": "# Club\n\nMembership is 40 euros a year.\n"}
+    played = await play(files, "What does club.md charge for a locker?", prose="40 euros.")
+    assert played.text.startswith("Not found:")
+
+
+async def test_a_file_name_tells_like_documents_apart(play):
+    files = {f"{name}.txt": f"Light 2 means {name[::-1]}.\n" for name in ("boiler", "kettle")}
+    played = await play(files, "What does light 2 mean on the kettle?", prose="Nothing known.")
+    assert "elttek" in played.text

@@ -103,3 +103,31 @@ async def test_a_name_in_an_error_message_is_not_the_wanted_result(fix):
     files = {"calc.py": "def twice(n):\n    return 2 * nn\n"}
     played = await fix(files, "twice(4) gives NameError: name 'nn' is not defined")
     assert played.files == {"calc.py": "def twice(n):\n    return 2 * n\n"}
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right", "claim"),
+    [
+        ("return copy_it(x)", "return copyit(x)", "f([1]) == [1]"),
+        ("return 1 + x", "return 1 + int(x)", "f('2') == 3"),
+        ("return x.strip('-')", "return x.strip('=')", "f('a=') == 'a', repr((f('a='), 'a'))"),
+        ("return sorted(x)", "return sorted(x, reverse=True)", "f([1, 2]) == [2, 1]"),
+        ("x.count(1)", "return x.count(1)", "f([1]) == 1"),
+    ],
+)
+async def test_a_common_trap_is_mended_by_code(fix, wrong, right, claim):
+    code = "from copy import copy as copyit\n\n\ndef f(x):\n    {}\n"
+    files = {"m.py": code.format(wrong), "test_m.py": f"from m import f\nassert {claim}\n"}
+    assert (await fix(files, "The tests fail.")).files["m.py"] == code.format(right)
+
+
+async def test_leaving_out_the_call_that_crashes_is_no_mend(fix):
+    files = {"job.py": "def work():\n    return open('gone')\n\n\nprint(work())\n"}
+    rules = {"line": "total = 0", "code": "", "settings": MODEL_ALONE}
+    assert "work())" in (await fix(files, "python job.py crashes", **rules)).files["job.py"]
+
+
+async def test_a_path_in_a_traceback_is_not_the_wanted_result(fix):
+    files = {"m.py": "def twice(n):\n    return nn * 2\n"}
+    request = 'twice(2) dies:\n  File "m.py", line 2, in twice\n    return nn * 2\nNameError: nn'
+    assert (await fix(files, request, line="return n * 2")).status == "done"

@@ -134,3 +134,35 @@ async def test_running_and_then_mending_is_a_repair(play):
     files = {"calc.py": "def add(a, b):\n    return a - b\n", "test_calc.py": test}
     played = await play(files, "Run the checks, then sort it out", intent=["run", "fix"])
     assert "a + b" in played.files["calc.py"]
+
+
+async def test_a_complaint_before_a_question_changes_nothing(play):
+    files = {"web.py": "def throttle():\n    return 429\n"}
+    rules = {"intent": ["fix", "search"], "sought": "function", "code": "def throttle():\n    1"}
+    played = await play(files, "Users get 429s. Which function throttles them?", **rules)
+    assert (played.sources, played.files) == (["web.py:1-2"], files)
+
+
+async def test_a_name_with_digits_is_looked_up(play):
+    files = {"errors.py": "class UTF8Error(ValueError):\n    pass\n"}
+    rules = {"intent": {"reply": 0.85, "search": 0.15}, "sought": "text", "prose": "ValueError."}
+    assert (await play(files, "UTF8Error extends what", **rules)).sources == ["errors.py:1"]
+
+
+async def test_a_vague_follow_up_is_answered_from_the_files(play):
+    files = {"cost.csv": "kind,cost\nbus,3\ntea,4\n"}
+    played = await play(
+        files,
+        "What did the bus cost in cost.csv?",
+        "and tea?",
+        in_full="What did the tea cost?",
+        scope={"general": 0.6, "specific": 0.4},
+        select=[f"SUM(cost) FROM data WHERE kind = '{kind}'" for kind in ("bus", "tea")],
+    )
+    assert (played.text[:2], played.sources) == ("4\n", ["cost.csv"])
+
+
+async def test_a_near_miss_in_the_readme_gives_way_to_a_setting(play):
+    files = {"README.md": "# App\n\nThe worker uses memory.\n", "a.toml": "worker_memory = 64\n"}
+    played = await play(files, "How much memory has the worker?", sought="number", prose="9.")
+    assert "worker_memory = 64" in played.text

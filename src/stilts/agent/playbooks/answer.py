@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from stilts.agent.narrow import Question, extract
 from stilts.agent.playbooks.steps import bindings, evidence, grounding, literals, locating, search
 from stilts.agent.playbooks.steps.source import CALLABLE, Source
-from stilts.agent.playbooks.steps.task import Task
+from stilts.agent.playbooks.steps.task import Task, is_test
 from stilts.agent.record import cite
 from stilts.agent.run import Answer, Run
 from stilts.knowledge.index import Passage
@@ -19,13 +19,19 @@ _SNIPPET_CHARS = (420, 240, 200, 160)
 _EXPLAINED_CHARS = (1400, 600, 400)
 _IN_THE_RUNNING = 0.35
 _SURELY = 0.7
-_FEW_FILES = 10
 _SHOWN_CALLERS = 3
+_FEW = 10
+_UNMATCHED = 0.6
+"""Beside the best match, the standing of a neighbour that the search did not find."""
+_OF_A_DEFINITION = "file module class function define definition declare live locate implement"
+_BETTER_COVERAGE = 0.12
 
 
 @dataclass(frozen=True)
 class _Findings:
     passages: Sequence[Passage]
+    searched: Sequence[Passage]
+    """As the search gave them, with the members of a named class apart."""
     sought: search.Sought
     is_weak: bool
     """Little of the question is in them."""
@@ -38,14 +44,13 @@ async def answer(run: Run, task: Task) -> Answer:
     odds, wants_code, result = found.sought.odds, found.sought.definition, None
     if wants_code < 0.5 or task.symbols:
         result = await _value(run, task, found, is_number=odds["number"] > max(0.2, wants_code))
-    if not result and odds["file"] > 0.5 and not (task.paths or task.symbols):
-        result = await _file(run, task, found)
-    if (
-        not result
-        and not task.symbols
-        and wants_code + odds["file"] > odds["text"] + odds["parameter"]
-    ):
-        result = await _definition(run, task, found)
+    if not result and odds["file"] > 0.5 and not task.paths:
+        result = _homes(task) if task.symbols else await _file(run, task, found)
+    if not result and wants_code + odds["file"] > odds["text"] + odds["parameter"]:
+        if not task.symbols:
+            result = await _definition(run, task, found, _with_neighbours(run, found.passages))
+        elif odds["function"] > 0.5 and not any(s.kind in CALLABLE for s in task.symbols):
+            result = await _definition(run, task, found, _users(task, found))
     result = result or await _in_words(run, task, found)
     if found.is_weak and not result.text.startswith(grounding.UNSURE):
         return replace(result, text=f"{grounding.UNSURE} {result.text}")
@@ -73,15 +78,50 @@ async def explain(run: Run, task: Task) -> Answer:
     return Answer(f"{opening} {text}", cited)
 
 
-async def _definition(run: Run, task: Task, found: _Findings) -> Answer | None:
+async def _definition(
+    run: Run, task: Task, found: _Findings, among: Sequence[Passage]
+) -> Answer | None:
     wants_class = found.sought.odds["class"] > _SURELY
-    odds = await locating.definitions(run, task.text, found.passages, wants_class=wants_class)
+    odds = await locating.definitions(run, task.text, among, wants_class=wants_class)
     return grounding.with_rivals(
         [
             (f"`{s.qualified}` in {s.path}", s.summary, cite(s.path, s.start, s.end), chance)
             for s, chance in odds.items()
         ]
     )
+
+
+def _with_neighbours(run: Run, passages: Sequence[Passage]) -> list[Passage]:
+    """Where a search finds few, the one that is meant may share no word with the question."""
+    known = {(passage.path, passage.symbol) for passage in passages}
+    return [
+        *passages,
+        *(
+            search.definition(run, symbol).model_copy(update={"score": _UNMATCHED})
+            for path in list(dict.fromkeys(passage.path for passage in passages))[:2]
+            for symbol in run.executor.context.index.symbols(path)[: max(_FEW - len(passages), 0)]
+            if (path, symbol.qualified) not in known
+        ),
+    ]
+
+
+def _users(task: Task, found: _Findings) -> list[Passage]:
+    """The functions that belong to a named class, or use a named class or constant."""
+    return [
+        passage
+        for passage in found.searched
+        if passage.kind in CALLABLE
+        if any(literals.has_word(f"{passage.symbol} {passage.text}", s.name) for s in task.symbols)
+    ]
+
+
+def _homes(task: Task) -> Answer | None:
+    """Where the named definitions are, if the question asks nothing else about them."""
+    rest = set(terms(task.text)) - {term for s in task.symbols for term in terms(s.qualified)}
+    if not rest <= set(terms(_OF_A_DEFINITION)):
+        return None
+    lines = [f"`{symbol.qualified}` is defined in {symbol.path}." for symbol in task.symbols]
+    return Answer("\n".join(lines), tuple(cite(s.path, s.start, s.end) for s in task.symbols))
 
 
 async def _file(run: Run, task: Task, found: _Findings) -> Answer | None:
@@ -108,10 +148,15 @@ async def _value(run: Run, task: Task, found: _Findings, is_number: bool) -> Ans
         return binding.is_declared and is_spelled and binding.value not in ("None", "null")
 
     scores = bindings.ranked(run, found.passages, task.text, found.sought.words)
-    scores = {binding: score for binding, score in scores.items() if score and fits(binding)}
-    if not scores:
+    scores = {binding: score for binding, score in scores.items() if fits(binding)}
+    if not any(scores.values()):
         return None
+    first, best = next(iter(scores.items()))
+    if is_number and task.is_small and match(first.name, task.text) < 0.5:
+        scores = {binding: max(score, _UNMATCHED * best) for binding, score in scores.items()}
     odds = await bindings.likeliest(run, scores, task.text)
+    if is_number and (stated := await _stated(run, task, found, next(iter(odds)))):
+        return stated
     return grounding.with_rivals(
         [
             (
@@ -123,6 +168,25 @@ async def _value(run: Run, task: Task, found: _Findings, is_number: bool) -> Ans
             for b, p in odds.items()
         ]
     )
+
+
+async def _stated(run: Run, task: Task, found: _Findings, rival: bindings.Binding) -> Answer | None:
+    """A figure in a message or a condition, whose line fits the question better than a setting."""
+    snippets = [
+        evidence.Snippet(passage.path, [evidence.Line(text.strip(), number)], symbol=passage.symbol)
+        for passage in found.searched[:3]
+        for number, text in enumerate(passage.text.split("\n"), passage.start)
+        if literals.numbers(text) and rival.value not in text and ">>>" not in text
+    ]
+
+    def fit(snippet: evidence.Snippet) -> float:
+        return match(task.text, f"{snippet.symbol} {snippet.lines[0].text}")
+
+    to_beat = match(task.text, f"{rival.label} {bindings.remarks(rival)}") + _BETTER_COVERAGE
+    best = max(snippets, key=fit, default=None)
+    if best and fit(best) > to_beat and not is_test(best.path):
+        return await grounding.short_answer(run, task.text, [best], tries=1)
+    return None
 
 
 async def _in_words(run: Run, task: Task, found: _Findings) -> Answer:
@@ -149,21 +213,21 @@ async def _gather(run: Run, task: Task) -> _Findings | Answer:
         return grounding.not_found(f"no file in this folder mentions {absent[0]}.")
     sought = await search.sought(run, task.text)
     named = [search.definition(run, symbol) for symbol in task.symbols]
-    passages = _distinct([*named, *await search.passages(run, task, sought.words)])
+    searched = await search.passages(run, task, sought.words)
+    passages = _distinct([*named, *searched])
     passages = passages or [_opening(run, path) for path in task.paths]
     coverage = max((passage.coverage for passage in passages[:5]), default=0)
     unknown = run.executor.context.index.unknown_words(
         " ".join([sought.words or task.text, *literals.proper_names(task.text)])
     )
     unknown = [word for word in unknown if match(word, task.text) and terms(word)]
-    is_weak = not (named or task.paths) and coverage < (0.6 if unknown else 0.3)
-    # A small project lacks most words, so there a missing one proves little, unless it is a name.
-    is_small = len(task.files) <= _FEW_FILES
     lacks_a_name = any(word not in task.text for word in unknown if word in task.text[1:].lower())
-    if not passages or (is_weak and (not is_small or lacks_a_name or coverage < 0.1)):
+    enough = 0.8 if lacks_a_name else 0.6 if unknown else 0.3
+    is_weak = not (named or task.paths) and coverage < enough
+    if not passages or (is_weak and (not task.is_small or lacks_a_name or coverage < 0.1)):
         missing = " or ".join(unknown) or sought.words or task.text
         return grounding.not_found(f"nothing in this folder matches {missing}.")
-    return _Findings(passages, sought, is_weak)
+    return _Findings(passages, searched, sought, is_weak)
 
 
 def _opening(run: Run, path: str) -> Passage:

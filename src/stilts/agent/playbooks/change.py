@@ -1,6 +1,6 @@
 """Making a change: pick the kind of edit, make it, and keep it only if nothing breaks."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 from stilts.agent.executor import Outcome
@@ -11,6 +11,7 @@ from stilts.agent.playbooks.edits.removal import remove
 from stilts.agent.playbooks.edits.rename import rename
 from stilts.agent.playbooks.edits.rewrite import rewrite
 from stilts.agent.playbooks.edits.value import set_value
+from stilts.agent.playbooks.edits.wording import reword
 from stilts.agent.playbooks.steps import checks, report
 from stilts.agent.playbooks.steps.source import Source
 from stilts.agent.playbooks.steps.task import Task
@@ -30,9 +31,7 @@ _EDITS: dict[Kind, Callable[[Run, Task], Awaitable[Outcome | None]]] = {
 async def change(run: Run, task: Task) -> Answer:
     problem, rejected = "", None
     is_first_part = not run.executor.turn.changed  # A rejected edit takes earlier parts with it.
-    for kind in await kinds_to_try(run, task):
-        if not (outcome := await _EDITS[kind](run, task)):
-            continue
+    async for outcome in _attempts(run, task):
         if not checks.allowed(outcome).ok:
             problem = f" {outcome.result.text}"
             continue
@@ -44,6 +43,15 @@ async def change(run: Run, task: Task) -> Answer:
         f"I could not make this change.{problem} Name the file or function and what it should"
         " become, or use a larger model."
     )
+
+
+async def _attempts(run: Run, task: Task) -> AsyncIterator[Outcome]:
+    if outcome := await reword(run, task):
+        yield outcome
+        return
+    for kind in await kinds_to_try(run, task):
+        if outcome := await _EDITS[kind](run, task):
+            yield outcome
 
 
 async def _verified(run: Run, task: Task) -> Answer:

@@ -41,6 +41,7 @@ _QUERY = Question(
     opening="SELECT",
 )
 _WRITTEN_SUM = re.compile(r"[-(\d][\d\s.,()]*(?:(?:\*\*|[-+*/^\u00d7÷]|% of)[\d\s.,()-]+)+")
+_HUNDREDTHS = re.compile(r"%|cent|pct|pence|penn|hundred|\d ?(?:cm|cl|p)\b", re.IGNORECASE)
 _TEMPERATURES = (0, 0.6, 0.9)
 _MOST_TABLES = 6
 _MOST_COLUMNS = 30
@@ -70,6 +71,8 @@ async def calculate(run: Run, task: Task) -> Answer | None:
             expression = await write(
                 run, question, max_tokens=60, stop=("\n", "="), temperature=temperature
             )
+        if expression and "100" not in given and not _HUNDREDTHS.search(task.text):
+            expression = re.sub(r" ?/ ?100\b", "", expression)  # Copied from the example.
         if expression and given <= set(literals.numbers(expression)):
             outcome = await run.call("calculate", expression=expression.strip())
             if outcome.ok:

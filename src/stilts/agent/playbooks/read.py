@@ -14,6 +14,8 @@ from stilts.knowledge.terms import rank
 
 _MOST_DOCUMENTS = 20
 _ENOUGH_COVERAGE, _GOOD_COVERAGE = 0.4, 0.55
+_SOME_COVERAGE = 0.15
+"""Enough in a short text, which has few words and so matches few by chance."""
 _BARE_NAME = re.compile(r"`[A-Za-z_-][\w-]*`\.?\n")
 _WANTS_A_NAME = 0.5
 _THE_FILE = re.compile(r"\b(word document|documents?|docs|manuals?|pdf|says?|mentions?)\b", re.I)
@@ -44,7 +46,8 @@ async def read(run: Run, task: Task) -> Answer | None:
     where = ", ".join(d.path for d in opened) if len(opened) < 4 else f"{len(opened)} documents"
     notes = [note for document in opened for note in document.notes] + problems
     nothing = grounding.not_found(" ".join([f"nothing in {where} answers this.", *notes]))
-    if coverage < _ENOUGH_COVERAGE:
+    is_short = sum(len(block.text) for _, block in blocks) < _PART_CHARS
+    if coverage < (_SOME_COVERAGE if is_short else _ENOUGH_COVERAGE):
         return nothing
     wants_a_name = sought.definition + sought.odds["parameter"] > _WANTS_A_NAME
     if wants_a_name and (named := await _name(run, question, sought, ranked)):
@@ -133,7 +136,8 @@ def _rank(
     blocks: Sequence[tuple[str, Block]], *queries: str
 ) -> tuple[list[tuple[str, Block, float]], float]:
     """The blocks that match with their scores, and how much of a query the best few cover."""
-    texts = [f"{block.heading}\n{block.text}" for _, block in blocks]
+    are_several = len({path for path, _ in blocks}) > 1
+    texts = [f"{path * are_several}\n{block.heading}\n{block.text}" for path, block in blocks]
     scores: dict[int, float] = {}
     coverage = 0.0
     for query in filter(None, queries):

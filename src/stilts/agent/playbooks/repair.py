@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 
+from stilts.agent.playbooks.change import change
 from stilts.agent.playbooks.faults import naturalness
 from stilts.agent.playbooks.faults.example import example_check
 from stilts.agent.playbooks.faults.proposals import Proposer
@@ -17,6 +19,7 @@ from stilts.agent.run import Answer, Run
 _NATURAL = 0.5
 _DOUBTFUL = 0.1
 _DOUBT = "I am not sure that this is the real cause, so read the change."
+_UNSHOWN = "No check showed the fault, so I cannot tell whether this mends it."
 _SECONDS_FOR_A_BETTER = 25
 
 
@@ -39,6 +42,11 @@ async def repair(run: Run, task: Task) -> Answer | None:
     return None
 
 
+async def repair_unchecked(run: Run, task: Task) -> Answer:
+    result = await change(run, task)
+    return replace(result, text=f"{result.text} {_UNSHOWN}") if result.status == "done" else result
+
+
 async def _checks(run: Run, task: Task) -> AsyncIterator[list[Check]]:
     """What may show the fault, the most particular first, each with its ways to be run."""
     if command := checks.named_command(run, task):
@@ -58,7 +66,8 @@ async def _mend(run: Run, task: Task, check: Check, failure: Result, seconds: fl
     deadline = time.monotonic() + run.settings.repair_seconds
     # A wrong candidate may loop for ever.
     trials = Trials(run, check, test_text, 2 + 3 * seconds, deadline)
-    best, odds = await _search(run, trials, Proposer(run, ranked, _symptom(task, failure)))
+    proposer = Proposer(run, ranked, _symptom(task, failure), failure.gist)
+    best, odds = await _search(run, trials, proposer)
     if best:
         checks.allowed(await apply(run, best))
         summary = report.changes(run)

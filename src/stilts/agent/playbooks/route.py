@@ -40,8 +40,8 @@ async def guide(run: Run) -> Answer | None:
     if result is None:
         return None
     if result.status != "done" and any(o.effect == "write" for o in run.executor.outcomes):
-        run.executor.turn.rollback()
-        result = replace(result, error=f"{result.error} Every file is as it was.")
+        undone = run.executor.turn.rollback()
+        result = replace(result, error=f"{result.error} {undone.outcome}")
     if run.log.messages[-1].role == "user":
         result = await _with_memories(run, result)
         run.say(result.text)
@@ -59,14 +59,17 @@ async def _with_memories(run: Run, result: Answer) -> Answer:
 
 
 async def _handle(run: Run) -> Answer | None:
+    follows_evidence = bool(run.log.evidence)
     text = await parts.standalone(run)
     odds = await intent.guess(run, text)
     if run.prompt.material:
         return await _with_material(run, text, odds)
-    if odds["reply"] > _SURELY and not any(mark in text for mark in "._`/("):
+    if odds["reply"] > _SURELY and not (literals.code_names(text) or set(text) & set("._`/(")):
         return await direct.reply(run)  # Without waiting for the index of a large folder.
     task = await observe(run, text)
     chosen = intent.weigh(run, task, odds)
+    if chosen in ("fix", "edit") and await intent.only_asks(run, task):
+        chosen = "search"
     if chosen == "run" and len(clauses := parts.clauses(text.rstrip(". "))) > 1:
         # A repair runs the check itself, so it covers both parts of "run it, and mend it".
         then = await intent.guess(run, clauses[-1])
@@ -74,7 +77,8 @@ async def _handle(run: Run) -> Answer | None:
     if chosen == "edit" and len(texts := parts.split(text, task.files)) > 1:
         return await _in_parts(run, texts)
     general = await _odds_of_general(run, task, chosen, odds)
-    if general > _GENERAL:
+    # Once the talk is of the user's files, a vague question is most likely of them too.
+    if general > (_SURELY if follows_evidence else _GENERAL):
         return await direct.reply(run)
     result = await _first_answer(run, task, _routes(chosen, task))
     if general > _PERHAPS_GENERAL and not grounding.is_confident(result):
@@ -117,7 +121,7 @@ def _routes(chosen: Intent, task: Task) -> list[Playbook]:
     explanations = [answer.explain if p is answer.answer else p for p in lookups]
     routes: dict[Intent, list[Playbook]] = {
         "edit": [change.change],
-        "fix": [repair.repair, change.change],
+        "fix": [repair.repair, repair.repair_unchecked],
         "run": [direct.run_command],
         "calculate": [compute.calculate, *lookups],
         "explain": explanations,
@@ -139,16 +143,16 @@ def _lookups(task: Task) -> list[Playbook]:
         read.read: has_documents,
     }
     routes = [playbook for playbook, fits in fitting.items() if fits]
-    is_searchable = not (files and all(map(is_document, files)))
+    is_searchable = not (files and all(is_document(f) or is_prose(f) for f in files))
     return list(dict.fromkeys([*routes, answer.answer])) if is_searchable else routes
 
 
 async def _first_answer(run: Run, task: Task, routes: list[Playbook]) -> Answer | None:
-    """The first that finds something, or else the first word that nothing is there."""
-    abstention = None
+    """The first that answers, or else the closest passage, or the word that nothing is there."""
+    misses = []
     for playbook in routes if run.settings.uses("second-route") else routes[:1]:
-        result = await playbook(run, task)
-        if not grounding.found_nothing(result):
-            return result
-        abstention = abstention or result
-    return abstention
+        if result := await playbook(run, task):
+            if not result.text.startswith((grounding.NOT_FOUND, grounding.CLOSEST)):
+                return result
+            misses.append(result)
+    return min(misses, key=grounding.found_nothing, default=None)

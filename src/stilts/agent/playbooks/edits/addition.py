@@ -184,6 +184,7 @@ def _splice(
     exported = not owner and any(source.lines[s.start - 1].startswith("export ") for s in tops)
     lines = []
     for code in new.values():
+        code = code.removeprefix("export ") if "module.exports" in source.text else code
         code = "export " * (exported and not code.startswith("export ")) + code
         lines += [*gap, *textwrap.indent(code, indent).split("\n")]
     text = source.inserting(after, lines).after.text

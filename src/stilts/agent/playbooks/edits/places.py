@@ -8,7 +8,6 @@ from stilts.knowledge.index import Passage, Symbol
 from stilts.knowledge.words import is_common
 
 _SMALL_FILE_LINES = 120
-_FEW_FILES = 10
 _ENOUGH_COVERAGE = 0.2
 
 
@@ -18,8 +17,7 @@ async def places(run: Run, task: Task) -> list[Passage]:
     if named and any(symbol.kind != "class" for symbol in named):
         return [search.definition(run, symbol) for symbol in named]
     found = await search.passages(run, task)
-    is_small = len(task.files) <= _FEW_FILES  # There, most of any request's words are missing.
-    found = [p for p in found if task.paths or is_small or p.coverage >= _ENOUGH_COVERAGE]
+    found = [p for p in found if task.paths or task.is_small or p.coverage >= _ENOUGH_COVERAGE]
     found = [p for p in found if task.paths or not is_test(p.path)] or found
     # An everyday word that is also a name counts as one only if the search thinks so too.
     ranked = [(passage.path, passage.symbol) for passage in found[:3]]

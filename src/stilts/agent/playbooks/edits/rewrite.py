@@ -172,11 +172,27 @@ def _is_as_asked(task: Task, unit: Unit, hunks: list[Hunk]) -> bool:
     has_new_names = not new_names or any(name in line for name in new_names for line in written)
     # Nothing will test a text file, so what is written there must at least echo the request.
     is_related = unit.source.language or match(task.text, "\n".join(written or gone))
-    return is_whole and len(unasked) <= 1 and has_new_names and bool(is_related)
+    is_sound = is_whole and len(unasked) <= 1 and has_new_names and bool(is_related)
+    return is_sound and not _idle_parameters(after, unit.first) - _idle_parameters(
+        unit.source, unit.first
+    )
+
+
+def _idle_parameters(source: Source, line: int) -> set[str]:
+    """Those that the function at this line takes and never uses."""
+    if not (function := source.function_at(line)):
+        return set()
+    code = "\n".join(source.between(function.start, function.end))
+    return {
+        name
+        for node in trees.nodes(source, function.start, trees.header_end(source, function))
+        if node.type == "identifier" and node.parent and "parameter" in node.parent.type
+        if len(re.findall(rf"\b{re.escape(name := trees.text_of(node))}\b", code)) == 1
+    }
 
 
 def _words(lines: Sequence[str]) -> set[str]:
-    """The names, numbers and strings of some code."""
+    """The names, numbers and strings of some code, and the names that its strings fill in."""
     code = "\n".join(line for line in lines if not line.lstrip().startswith(("#", "//")))
     code = code.replace('"', "'")
-    return set(re.findall(r"\w+|'.*?'", code))
+    return {*re.findall(r"\w+|'.*?'", code), *re.findall(r"(?<=\{)\w+", code)}

@@ -20,7 +20,7 @@ _LITERAL = re.compile(
     r"""(?<!\w)(?:b?'[^'\n]*'(?!\w)|"[^"\n]*"|\[[^\n]*?\]+|\{[^\n]*?\}+|\([^()\n]*,[^()\n]*\)"""
     r"""|-?\d+(?:\.\d+)?(?!\w)|True\b|False\b|None\b)"""
 )
-_ERROR_MESSAGE = re.compile(r"\b\w+(?:Error|Exception): .*")
+_TRACEBACK = re.compile(r'\b\w+(?:Error|Exception): .*|File "[^"\n]+",.*(?:\n {4}.*)*')
 _DOTTED = re.compile(r"""(?<![\w.'"])\d+(?:\.\d+){2,}""")
 _CONVERSIONS = ("list", "tuple", "set", "dict", "sorted", "str", "len", "sum", "range")
 _LONGEST_CALL = 400
@@ -40,7 +40,7 @@ async def example_check(run: Run, task: Task) -> Check | None:
 
 async def _check(run: Run, task: Task, imports: str, call: str) -> Check:
     setup = f"{imports}\nresult = {call}\n"
-    rest = _ERROR_MESSAGE.sub(" ", task.text.replace(call, " "))
+    rest = _TRACEBACK.sub(" ", task.text.replace(call, " "))
     rest = _DOTTED.sub(lambda version: repr(version[0]), rest)
     results = list(dict.fromkeys(filter(_is_literal, _LITERAL.findall(rest))))
     now = await Check(call, f"{setup}print(repr(result))").run(run)

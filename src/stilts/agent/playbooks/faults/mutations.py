@@ -39,19 +39,21 @@ Change = tuple["Node", str]
 
 def slips(source: Source, number: int) -> list[str]:
     """The line with an operator or a name mistaken, or two things swapped."""
-    return _lines(source, number, [c for n in _on_line(source, number) for c in _slips(n)])
+    return changed_lines(source, number, [c for n in on_line(source, number) for c in _slips(n)])
 
 
 def wrong_numbers(source: Source, number: int) -> list[str]:
     """The line with a number off by one or taken from a line nearby, or an argument too many."""
     nearby = [text_of(n) for n in nodes(source, number - 3, number + 3) if n.type in _NUMBERS]
-    changes = [c for node in _on_line(source, number) for c in _renumbered(node, nearby)]
-    return _lines(source, number, changes)
+    changes = [c for node in on_line(source, number) for c in _renumbered(node, nearby)]
+    return changed_lines(source, number, changes)
 
 
 def near_misses(source: Source, number: int) -> list[str]:
     """The line with one added or taken away. These pass a weak test by luck more often."""
-    return _lines(source, number, [c for n in _on_line(source, number) for c in _off_by_one(n)])
+    return changed_lines(
+        source, number, [c for n in on_line(source, number) for c in _off_by_one(n)]
+    )
 
 
 def other_names(source: Source, number: int) -> list[str]:
@@ -62,12 +64,12 @@ def other_names(source: Source, number: int) -> list[str]:
     nearby.sort(key=lambda node: abs(node.start_point.row + 1 - number))
     constants = [s.name for s in source.symbols if s.kind == "constant" and s.name.isupper()]
     changes = []
-    for node in _on_line(source, number):
+    for node in on_line(source, number):
         if "identifier" in node.type:
             same = [text_of(other) for other in nearby if _role(other) == _role(node)]
             names = constants if text_of(node).isupper() else same
             changes += [(node, name) for name in list(dict.fromkeys(names))[:_OTHER_NAMES]]
-    return _lines(source, number, changes)
+    return changed_lines(source, number, changes)
 
 
 def _role(name: "Node") -> str:
@@ -83,7 +85,7 @@ def _role(name: "Node") -> str:
     return "constant" if text_of(name)[0].isupper() else "variable"
 
 
-def _on_line(source: Source, number: int) -> list["Node"]:
+def on_line(source: Source, number: int) -> list["Node"]:
     return [node for node in nodes(source, number, number) if node.end_point.row == number - 1]
 
 
@@ -152,7 +154,7 @@ def _swapped(node: "Node", first: "Node", second: "Node") -> str:
     return b"".join([before, second.text or b"", between, first.text or b"", after]).decode()
 
 
-def _lines(source: Source, number: int, changes: list[Change]) -> list[str]:
+def changed_lines(source: Source, number: int, changes: list[Change]) -> list[str]:
     line = source.lines[number - 1]
     data = line.encode()
     changed = (

@@ -4,10 +4,11 @@ import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import partial
 
 from stilts.agent.narrow import Question, write, write_code
 from stilts.agent.playbooks.edits.rewrite import tokens_for
-from stilts.agent.playbooks.faults import mutations
+from stilts.agent.playbooks.faults import mutations, pitfalls
 from stilts.agent.playbooks.faults.naturalness import WRITE, code_above
 from stilts.agent.playbooks.faults.suspects import Suspect
 from stilts.agent.playbooks.steps.source import Edit, Source, indent_of
@@ -30,6 +31,8 @@ class Proposer:
     run: Run
     suspects: Sequence[Suspect]
     symptom: str
+    gist: str
+    """The line in which the check says what is wrong."""
 
     async def edits(self) -> AsyncIterator[Edit]:
         async for edits in self._rounds():
@@ -39,6 +42,8 @@ class Proposer:
     async def _rounds(self) -> AsyncIterator[list[Edit]]:
         units = _callees_first(self.suspects)[:_FUNCTIONS]
         for crash in (suspect for suspect in self.suspects if suspect.crashed_here):
+            yield self._mutants(crash, partial(pitfalls.respelt, failure=self.gist))
+            yield self._mutants(crash, partial(pitfalls.converted, failure=self.gist))
             yield await self._line(crash, 0)
             # Any slip that stops the crash would pass, so the model's reading goes first.
             yield await self._function(crash.unit, 0)
@@ -47,6 +52,9 @@ class Proposer:
             yield self._mutants(suspect, mutations.slips)
         for suspect in self.suspects:
             yield self._mutants(suspect, mutations.wrong_numbers)
+        for suspect in self.suspects[:_NUDGED_LINES]:
+            yield self._mutants(suspect, pitfalls.traps)
+            yield self._mutants(suspect, partial(pitfalls.other_texts, failure=self.gist))
         for suspect in self._in_reading_order():
             yield await self._line(suspect, 0)
         for suspect in self.suspects[:_NUDGED_LINES]:

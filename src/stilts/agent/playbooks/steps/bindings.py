@@ -33,6 +33,7 @@ _NAME_FIELDS = ("name", "left", "key", "property", "declarator", "pattern", "fie
 _NOT_BINDINGS = re.compile("binary|boolean|comparison|augmented|compound|for_|subscript|match_")
 _IS_FIXED = re.compile(r"""(?<![\w.\[])\d|["']|^(?i:true|false|none|null|nil)$""")
 _IS_CONSTANT = re.compile(r"(\w+\.)*[A-Z][A-Z\d_]{2,}")
+_CONSTANT = re.compile(r"\b[A-Z][A-Z\d]*_[A-Z\d_]+\b")
 _SETTING = re.compile(
     r"""\s*(?:- |export )?["']?([^=:"']+?)["']?\s*[=:]\s*(.*?),?(\s+[#;].*)?\s*$"""
 )
@@ -97,12 +98,17 @@ def ranked(run: Run, places: Sequence[Passage], text: str, words: str) -> dict[B
             if binding := _resolved(run, found):
                 priors.setdefault(binding, place.score)
                 aliases[binding] = f"{aliases.get(binding, '')} {found.name} {found.scope}"
+    for place in [place for place in places[:_RIVALS] if place.kind in CALLABLE]:
+        for name in list(dict.fromkeys(_CONSTANT.findall(place.text)))[:_RIVALS]:
+            if binding := _constant(run, name):  # It is also known by what it is used for.
+                priors.setdefault(binding, place.score)
+                aliases[binding] = f"{aliases.get(binding, '')} {place.symbol}"
     query, given = f"{text} {words}", literals.values(text)
     bindings = list(priors)
     scores = dict.fromkeys(bindings, 0.0)
     for weight, texts in (
         (1.0, [f"{binding.name} {binding.documentation}" for binding in bindings]),
-        (1.0, [f"{b.name} {b.scope} {b.source.path} {aliases[b]} {_remarks(b)}" for b in bindings]),
+        (1.0, [f"{b.name} {b.scope} {b.source.path} {aliases[b]} {remarks(b)}" for b in bindings]),
     ):
         found_in = rank(query, texts)
         for position, score, _ in found_in:
@@ -181,15 +187,19 @@ def _resolved(run: Run, binding: Binding) -> Binding | None:
     """Where the value is a constant's name, the constant."""
     if not binding.source.language or not _IS_CONSTANT.fullmatch(binding.value):
         return binding
-    for symbol in run.executor.context.index.definitions(binding.value.rpartition(".")[2]):
+    return _constant(run, binding.value.rpartition(".")[2])
+
+
+def _constant(run: Run, name: str) -> Binding | None:
+    for symbol in run.executor.context.index.definitions(name):
         source = Source.load(run, symbol.path)
         return next(within(source, symbol.start, symbol.end), None)
     return None
 
 
-def _remarks(binding: Binding) -> str:
+def remarks(binding: Binding) -> str:
     """The comment above it, the one beside it, and its entry in a docstring."""
     above = binding.source.between(binding.number - 1, binding.number - 1)
     beside = binding.line[binding.column + len(binding.value) :]
-    remarks = [text for text in (*above, beside.lstrip(",; ")) if trees.is_remark(text)]
-    return " ".join([*remarks, binding.documentation])
+    found = [text for text in (*above, beside.lstrip(",; ")) if trees.is_remark(text)]
+    return " ".join([*found, binding.documentation])

@@ -75,24 +75,37 @@ def _says(question: str, value: str, flags: re.RegexFlag) -> bool:
 
 
 def on_real_columns(sql: str, table: Table, filters: dict[str, str]) -> str:
-    """Where the model looks for a value in a column that it made up, look where the value is."""
+    """Take a made-up column for the one that holds its value, or shares its name."""
     names = {column.name for column in table.columns}
 
     def mended(found: re.Match[str]) -> str:
         return found[0] if found[1].lower() in names else filters.get(found[2], found[0])
 
-    return re.sub(r"\b(\w+) = '?([\w/.-]+)'?(?= [A-Z]|$)", mended, sql)
+    def renamed(found: re.Match[str]) -> str:
+        parts = set(found[0].split("_"))
+        like = [n for n in names if parts <= set(n.split("_")) or parts >= set(n.split("_"))]
+        is_known = found[0] in (*names, "data") or f"AS {found[0]}" in sql
+        return like[0] if len(like) == 1 and not is_known else found[0]
+
+    sql = re.sub(r"\b(\w+) = '?([\w/.-]+)'?(?= [A-Z]|$)", mended, sql)
+    return re.sub(r"""'[^']*'|"[^"]*"|\b[a-z]\w*\b(?!\()""", renamed, sql)
 
 
 def without_inventions(sql: str, question: str, table: Table) -> str:
-    """Drop each condition, joined by AND, on a value that neither question nor table holds."""
+    """Drop each condition, joined by AND, that owes nothing to the question or the table."""
     found = _CONDITIONS.search(sql)
     if not found or re.search(r"\b(OR|BETWEEN|SELECT)\b", found[1], re.IGNORECASE):
         return sql
     conditions = re.split(r" AND ", found[1], flags=re.IGNORECASE)
     real = {None, *(value for column in table.columns for value in column.values)}
+    conditions = [c for c in conditions if not _is_stray_null(c, question)]
     kept = " AND ".join(c for c in conditions if _invented(c, question) in real)
     return sql[: found.start()] + f" WHERE {kept}" + sql[found.end() :] if kept else sql
+
+
+def _is_stray_null(condition: str, question: str) -> bool:
+    found = re.fullmatch(r"(\w+) IS NULL", condition, re.IGNORECASE)
+    return found is not None and not match(found[1], question)
 
 
 def _invented(sql: str, question: str) -> str | None:

@@ -11,6 +11,7 @@ from stilts.knowledge.terms import match, terms
 
 NOT_FOUND = "Not found:"
 UNSURE = "I am not sure."
+CLOSEST = f"{UNSURE} This comes closest:"
 
 _ANSWER = Question(
     "Answer the question from the excerpts, in one short sentence. Copy names and numbers exactly.",
@@ -105,7 +106,7 @@ def closest(question: str, snippets: Sequence[Snippet]) -> Answer:
     if not (best := next((snippet for snippet in snippets if snippet.lines), None)):
         return not_found("there is no text there to answer from.")
     found = Support(best, max(best.lines, key=lambda line: match(question, line.text)))
-    return Answer(f"{UNSURE} This comes closest:\n{found.quote()}", (found.citation,))
+    return Answer(f"{CLOSEST}\n{found.quote()}", (found.citation,))
 
 
 def unsupported(answer: str, question: str, snippets: Sequence[Snippet]) -> list[str]:

@@ -76,6 +76,8 @@ _SCOPE = Question(
 )
 _SYNONYMS = {"correct": "fix", "repair": "fix", "debug": "fix"}
 _SHOWN_CHARS = 400
+_SENTENCE_END = re.compile(r"(?<=[.!;:])\s+")
+_MOSTLY = 0.6
 
 
 async def guess(run: Run, text: str) -> dict[Intent, float]:
@@ -87,9 +89,7 @@ async def guess(run: Run, text: str) -> dict[Intent, float]:
 def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
     asks = "?" in literals.without_quotations(task.text)
     is_specific = bool(task.paths or task.missing_paths or task.symbols or task.unknown_names)
-    shows_a_fault = (
-        checks.named_command(run, task) or any(map(is_test, task.paths)) or "Traceback" in task.text
-    )
+    shows_a_fault = _shows_a_fault(run, task)
     called = [name for name in literals.code_names(task.text) if f"{name}(" in task.text]
     # In a question, one value after a call is only what it asks about.
     shows_a_result = task.symbols and len(_after_calls(task.text)) > asks
@@ -115,6 +115,20 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
         "run": 0.5,
     }
     return max(odds, key=lambda intent: odds[intent] * weights.get(intent, 1))
+
+
+async def only_asks(run: Run, task: Task) -> bool:
+    """Whether a complaint or a wish is only the background to a closing question."""
+    *background, last = _SENTENCE_END.split(task.text.strip())
+    if not (background and last.endswith("?")) or _shows_a_fault(run, task):
+        return False
+    odds = await guess(run, last)
+    return odds["search"] + odds["explain"] > _MOSTLY and not _after_calls(task.text)
+
+
+def _shows_a_fault(run: Run, task: Task) -> bool:
+    has_a_test = checks.named_command(run, task) or any(map(is_test, task.paths))
+    return bool(has_a_test) or "Traceback" in task.text
 
 
 def _after_calls(text: str) -> set[str]:

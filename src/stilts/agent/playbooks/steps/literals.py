@@ -7,7 +7,7 @@ _QUOTED = re.compile(
     r"""`([^`\n]+)`|"([^"\n]*)"|“([^”\n]*)”|(?<!\w)['\u2018]([^'\u2019\n]*)['\u2019](?!\w)"""
 )
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:(?:\.|::)[^\W\d]\w*)*")
-_CODE_SHAPE = re.compile(r"_|[a-z][A-Z][a-z]|[a-z]{2}[A-Z]|[A-Z]{2}[a-z]{3}|\w\w(\.|::)\w\w")
+_CODE_SHAPE = re.compile(r"_|[a-z][A-Z][a-z]|[a-z]{2}[A-Z]|[A-Z\d][A-Z][a-z]{3}|\w\w(\.|::)\w\w")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:[,_]\d{3}(?!\d))*(?:\.\d+)*")
 _PATH = re.compile(r"(?<![\w/.:-])(?:[\w.-]+/)*[\w.-]*\w\w\.[A-Za-z][A-Za-z0-9]{0,9}(?![\w(/])")
 _URL = re.compile(r"\bhttps?://\S+")
@@ -59,4 +59,12 @@ def path_like(text: str) -> list[str]:
 
 
 def has_word(text: str, word: str) -> bool:
-    return re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) is not None
+    return re.search(_whole(word), text) is not None
+
+
+def with_word(text: str, old: str, new: str) -> str:
+    return re.sub(_whole(old), lambda _: new, text)
+
+
+def _whole(word: str) -> str:
+    return rf"(?<!\w){re.escape(word)}(?!\w)"

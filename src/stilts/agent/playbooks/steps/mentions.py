@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from stilts.agent.narrow import combined
 from stilts.agent.playbooks.steps import evidence, literals, locating
@@ -17,7 +18,10 @@ _MENTION = re.compile(
     rf"|(?P<set>{_NAME})(?==[^=]| +: )|(?<=`)(?P<quoted>{_NAME})(?=`)|(?P<bare>{_NAME}))"
 )
 _LITERALS = {"True", "False", "None", "true", "false", "null", "print", "self"}
+_ALONE = re.compile(rf"`?{_NAME}`?")
+_BEFORE_A_VALUE = re.compile(r"(?:\bdefaults to|^\W*(?:default|type|values)\W*:.*)\W*$", re.I)
 _ENTRY_COLUMN = 8
+_ENTRY_LINES = 4
 _BLOCKS = 8
 _SPREAD = 20
 _ABOUT_CHARS = 170
@@ -69,13 +73,15 @@ async def likeliest(
 
 
 def _mentions(path: str, block: Block) -> list[Mention]:
-    lines = evidence.sentences(block.text)
+    lines = [_as_entry(line, block.heading) for line in evidence.sentences(block.text)]
     mentions: list[Mention] = []
     for position, line in enumerate(lines):
         before = len(mentions)
         for found in _MENTION.finditer(line):
             name = found[0] if found["flag"] else found[0].rpartition(".")[2]
             if name in _LITERALS or (found["bare"] and not literals.code_names(name)):
+                continue
+            if _BEFORE_A_VALUE.search(line[: found.start()]):
                 continue
             is_callable = bool(found["called"]) or f"{name}(" in block.text or name.istitle()
             about = _about(lines, position, found.start())
@@ -87,12 +93,22 @@ def _mentions(path: str, block: Block) -> list[Mention]:
     return mentions
 
 
+def _as_entry(line: str, heading: str) -> str:
+    """A heading of one word is a name, unless it is capitalised as a title is."""
+    is_name = line == heading and _ALONE.fullmatch(line) and not line.istitle()
+    return f"`{line.strip('`')}`" if is_name else line
+
+
 def _about(lines: Sequence[str], position: int, column: int) -> str:
     """An entry is explained by what follows it, and an example by the prose before it."""
     line = lines[position]
     following = "".join(lines[position + 1 : position + 2])
     if column < _ENTRY_COLUMN and re.match(r"\W*\w+ +: ", line) and not _is_prose(line[40:]):
         return " ".join(lines[position + 1 : position + 3])
+    if _ALONE.fullmatch(line):
+        entry = list(takewhile(lambda below: not _ALONE.fullmatch(below), lines[position + 1 :]))
+        if any(map(_is_prose, entry[:_ENTRY_LINES])):
+            return " ".join(sorted(entry[:_ENTRY_LINES], key=lambda below: not _is_prose(below)))
     if _is_prose(line):
         start = max(min(column - _ABOUT_CHARS * 2 // 3, len(line) - _ABOUT_CHARS), 0)
         return line[start:].partition(" ")[2] if start else line

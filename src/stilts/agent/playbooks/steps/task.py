@@ -14,6 +14,7 @@ from stilts.knowledge.index import Index, Symbol
 from stilts.workspace.paths import Workspace
 from stilts.workspace.walk import walk
 
+_FEW_FILES = 10
 _MOST_NAMES = 60
 _MOST_NAMESAKES = 3
 _FILE_SUFFIX = re.compile(
@@ -42,6 +43,11 @@ class Task:
     """Definitions that are called what one of its plain words is. It may mean the word."""
     unknown_names: Sequence[str] = ()
     """Names written as code that no file holds."""
+
+    @property
+    def is_small(self) -> bool:
+        """A small project lacks most of any request's words, so a search proves little there."""
+        return len(self.files) <= _FEW_FILES
 
 
 async def observe(run: Run, text: str) -> Task:
