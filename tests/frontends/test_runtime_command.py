@@ -115,9 +115,16 @@ async def test_the_tools_say_the_same_and_stay_in_the_workspace(model, tmp_path)
     assert [each.effect for each in (status, vram, probe)] == ["read", "read", "execute"]
     assert "not running" in (await call(status, context)).text
     assert "2,048 tokens" in (await call(vram, context, model=model, context_window=2048)).text
-    assert "n_parallel = 2" in (await call(probe, context, probe="args", model=model)).text
     with pytest.raises(ToolError, match="outside the workspace"):
         await call(vram, context, model="../other.gguf")
+
+
+async def test_the_probe_tool_loads_only_the_users_model(model, tmp_path, monkeypatch):
+    other = write_model(tmp_path, "grouped")
+    monkeypatch.setenv("STILTS_MODEL", str(tmp_path / model))
+    *_, probe = runtime_tools(load_config(tmp_path).config)
+    shown = (await call(probe, tool_context(tmp_path), probe="args", model=str(other))).text
+    assert "n_parallel = 2" in shown and model in shown and other.name not in shown
 
 
 @needs_scripts
