@@ -158,6 +158,24 @@ def trap(files, request, right, **rules):
     ("files", "request_", "right", "rules"),
     [
         trap(
+            {"rain.csv": "town,mm\nLeeds,4\n"},
+            "Leeds had 4 more, so add Leeds to rain.csv",
+            {},
+            kind="line",
+            new_line="Leeds,17",
+            code="town,mm\nLeeds,4\nLeeds,17",
+        ),
+        trap(
+            {"a.py": "DEPTH = 2\n"}, "We need has_room, over depth 1", {}, kind="value", value="1"
+        ),
+        trap(
+            {"a.py": "class Box:\n    size = 1\n"},
+            "a.py should have something for boxes",
+            {},
+            kind="function",
+            code="class Box:\n    size = 1",
+        ),
+        trap(
             {"names.txt": "Ada\nAda\nBo\n"},
             "Remove duplicates from names.txt",
             {"names.txt": "Ada\nBo\n"},
@@ -285,3 +303,22 @@ async def test_a_new_parameter_must_be_used(edit, result, status):
     files = {"a.py": "def show(n):\n    return f'${n}'\n"}
     played = await edit(files, "Let show() take a sign", kind="behavior", code=code)
     assert (played.status, played.files["a.py"] == f"{code}\n") == (status, status == "done")
+
+
+@pytest.mark.parametrize(
+    ("request_", "value"),
+    [
+        ("Wait 2 seconds, not 5", "2000"),
+        ("Raise the wait from 5 s to 7.5 s", "7500"),
+        ("Cut the wait from 5000 to 50", "50"),
+    ],
+)
+async def test_a_value_is_given_the_unit_of_the_old_one(edit, request_, value):
+    played = await edit({"a.py": "WAIT_MS = 5000\n"}, request_, kind="value", value="50")
+    assert played.files == {"a.py": f"WAIT_MS = {value}\n"}
+
+
+async def test_a_heading_takes_its_section_with_it(edit):
+    files = {"a.md": "# Use\n\nRun it.\n\n## Old flags\n\nNone.\n\n## Help\n\nAsk.\n"}
+    played = await edit(files, "Drop the part on old flags from a.md", kind="removal")
+    assert played.files == {"a.md": "# Use\n\nRun it.\n\n## Help\n\nAsk.\n"}

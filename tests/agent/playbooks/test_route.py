@@ -166,3 +166,10 @@ async def test_a_near_miss_in_the_readme_gives_way_to_a_setting(play):
     files = {"README.md": "# App\n\nThe worker uses memory.\n", "a.toml": "worker_memory = 64\n"}
     played = await play(files, "How much memory has the worker?", sought="number", prose="9.")
     assert "worker_memory = 64" in played.text
+
+
+async def test_an_order_to_work_out_a_figure_leaves_the_table_alone(play):
+    files = {"rain.csv": "town,mm\nLeeds,4\nLeeds,5\n"}
+    odds = {"edit": 0.8, "calculate": 0.15, "search": 0.05}
+    played = await play(files, "Tot up the mm in rain.csv", intent=odds, select="SUM(mm) FROM data")
+    assert (played.text[:2], played.files) == ("9\n", files)

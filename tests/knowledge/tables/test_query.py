@@ -87,3 +87,21 @@ def test_an_endless_query_is_stopped(ask, monkeypatch):
 def test_only_the_notes_of_columns_in_use_are_given(ask):
     assert ask(DATA, "SELECT SUM(n) FROM data").notes == ("n has no value in 1 row.",)
     assert ask(DATA, "SELECT SUM(price) FROM data").notes == ()
+
+
+@pytest.mark.parametrize(("yes", "no"), [("true", "false"), ("TRUE", "False"), ("Yes", "no")])
+@pytest.mark.parametrize(
+    ("selection", "value"),
+    [
+        ("SUM(n) FROM data WHERE paid = 0", 4),
+        ("SUM(n) FROM data WHERE paid IS TRUE AND n > 1", 2),
+        ('SUM(n) FROM data WHERE NOT "paid"', 4),
+        ("SUM(n) FROM data WHERE paid GROUP BY paid", 3),
+        ("SUM(paid) FROM data", 2),
+        ("'where paid' FROM data LIMIT 1", "where paid"),
+    ],
+)
+def test_truth_words_count_as_one_and_zero(ask, yes, no, selection, value):
+    data = f"n,paid\n1,{yes}\n2,{yes}\n4,{no}\n8,\n"
+    result = ask(data, f"SELECT {selection}")
+    assert result.rows == ((value,),) == ask(data, result.sql).rows

@@ -5,10 +5,11 @@ import re
 import sqlite3
 import time
 from contextlib import closing
+from functools import reduce
 
 from stilts.core.errors import ToolError
 from stilts.knowledge.tables.functions import connect, use_exact_sums
-from stilts.knowledge.tables.table import Loaded, Rows, Table, Value
+from stilts.knowledge.tables.table import Column, Loaded, Rows, Table, Value
 
 MAX_SECONDS = 15.0
 MAX_ROWS = 1_000
@@ -31,6 +32,7 @@ _TOKEN = re.compile(
 _COMPARED_DATE_PART = re.compile(
     r"strftime\('%[YmdHMw]',[^()]*\)(?=\s*(?:[<>=!]+|BETWEEN|IN\s*\()\s*\d)", re.IGNORECASE
 )
+_TRUTH_WORDS = (("true", "false"), ("yes", "no"), ("y", "n"))
 _FRACTIONAL = "* 1.0 /"
 _WINDOW = re.compile(r"\)\s*OVER\b", re.IGNORECASE)
 
@@ -104,7 +106,26 @@ def _without_pitfalls(sql: str, table: Table) -> str:
             return "`" + names.get(name.casefold(), name).replace("`", "``") + "`"
         return _FRACTIONAL if token["division"] == "/" else token[0]
 
-    return _COMPARED_DATE_PART.sub(r"CAST(\g<0> AS INTEGER)", _TOKEN.sub(rewrite, sql))
+    sql = _COMPARED_DATE_PART.sub(r"CAST(\g<0> AS INTEGER)", _TOKEN.sub(rewrite, sql))
+    return reduce(_with_truth_values, table.columns, sql)
+
+
+def _with_truth_values(sql: str, column: Column) -> str:
+    """Where a column of true and false, or yes and no, is used as 1 and 0, make it so."""
+    values = {value.lower() for value in column.values}
+    truth = next((pair[0] for pair in _TRUTH_WORDS if values and values <= set(pair)), None)
+    if truth is None:
+        return sql
+    name = rf"`?\b{re.escape(column.name)}\b`?"
+    compared = rf"{name}(?=\s*(?:[=!]=?|<>|IS(?: NOT)?)\s*(?:[01]|TRUE|FALSE)\b)"
+    opening = r"(?:\b(?:WHERE|AND|OR|NOT|WHEN)\s+|\b(?:SUM|AVG)\(\s*)+"
+    alone = rf"{name}(?=\s*(?:[);]|$|(?:AND|OR|THEN|GROUP|ORDER|LIMIT)\b))"
+    return re.sub(
+        rf"(?P<text>'[^']*')|{compared}|(?P<opening>{opening}){alone}",
+        lambda found: found["text"] or f"{found['opening'] or ''}({column.name} = '{truth}')",
+        sql,
+        flags=re.IGNORECASE,
+    )
 
 
 def _fetch(cursor: sqlite3.Cursor) -> tuple[list[tuple[Value, ...]], bool]:

@@ -59,7 +59,7 @@ async def add_definition(run: Run, task: Task) -> Outcome | None:
     if source is None or not source.language:
         return None
     siblings = [s for s in source.symbols if _is_member(s, owner) and s.kind in CALLABLE]
-    taken = {symbol.name for symbol in siblings}
+    taken = {symbol.name for symbol in source.symbols if _is_member(symbol, owner)}
     wanted = [name for name in _signed(task) if name not in taken]
     question = _DEFINE.about(
         "\n".join([_context(source, owner, siblings, task), task.text]).strip(),
@@ -163,7 +163,8 @@ def _new_definitions(
         for symbol in written.symbols
         if symbol.name not in taken and (symbol.kind in CALLABLE or not owner)
     ]
-    chosen = [symbol for symbol in fresh if symbol.name in wanted] if wanted else fresh[:1]
+    whole = [symbol for symbol in fresh if owner or _is_member(symbol, None)]
+    chosen = [symbol for symbol in fresh if symbol.name in wanted] if wanted else whole[:1]
     return {s.name: textwrap.dedent("\n".join(written.between(s.start, s.end))) for s in chosen}
 
 

@@ -66,7 +66,8 @@ async def add_line(run: Run, task: Task) -> Outcome | None:
 
 
 def _is_as_asked(line: str, quoted: list[str], request: str) -> bool:
-    return all(text in line for text in quoted) and match(line, request) >= 0.5
+    is_complete = all(text in line for text in quoted) and match(line, request) >= 0.5
+    return is_complete and not literals.invents_figures(_MARK.sub("", line, count=1), request)
 
 
 def _peers(source: Source, task: Task, text: str) -> list[int]:

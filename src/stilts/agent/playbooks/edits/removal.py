@@ -36,8 +36,17 @@ async def remove(run: Run, task: Task) -> Outcome | None:
         or (ranked[1:] and ranked[1][1] > 0.7 * ranked[0][1])
     ):
         return None
-    edit = source.replacing(ranked[0][0] + 1, ranked[0][0] + 1, [])
+    edit = source.replacing(*_with_its_section(source, ranked[0][0] + 1), [])
     return None if trees.flaw(edit) else await apply(run, edit)
+
+
+def _with_its_section(source: Source, number: int) -> tuple[int, int]:
+    """Without its heading, what stood under it would fall to the section above."""
+    section = next((s for s in source.symbols if s.kind == "section" and s.start == number), None)
+    if section is None:
+        return number, number
+    has_gap_above = number > 1 and not source.lines[number - 2].strip()
+    return number - has_gap_above, section.end
 
 
 def _is_all_that_is_meant(task: Task, symbol: Symbol) -> bool:

@@ -15,6 +15,7 @@ from stilts.agent.playbooks.steps.unit import Hunk, Unit
 from stilts.agent.run import Run
 from stilts.core.model import CHARS_PER_TOKEN
 from stilts.knowledge.index import Passage, Symbol
+from stilts.knowledge.tables.loading import is_table
 from stilts.knowledge.terms import match, rank
 
 REWRITE = Question(
@@ -171,7 +172,11 @@ def _is_as_asked(task: Task, unit: Unit, hunks: list[Hunk]) -> bool:
     new_names = {name.rpartition(".")[2] for name in task.unknown_names}
     has_new_names = not new_names or any(name in line for name in new_names for line in written)
     # Nothing will test a text file, so what is written there must at least echo the request.
-    is_related = unit.source.language or match(task.text, "\n".join(written or gone))
+    known = "\n".join([task.text, *unit.lines])
+    is_related = unit.source.language or (
+        match(task.text, "\n".join(written or gone))
+        and not (is_table(unit.source.path) and literals.invents_figures("\n".join(written), known))
+    )
     is_sound = is_whole and len(unasked) <= 1 and has_new_names and bool(is_related)
     return is_sound and not _idle_parameters(after, unit.first) - _idle_parameters(
         unit.source, unit.first

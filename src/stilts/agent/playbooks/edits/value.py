@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
+from itertools import permutations
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import Question, extract
@@ -27,6 +29,7 @@ _NEW_VALUE = Question(
 _LITERAL = re.compile(r""""[^"]*"|'[^']*'|(?<![\w.])\d[\d_.]*""")
 _SPELLED = re.compile(r"(?<![\w.])-?\d(?:[\d,_.]*\d)?")
 _NEGATIVE = re.compile(r"(?<=\s)-\d+")
+_UNIT_FACTORS = (60, 100, 1_000, 1_024, 3_600, 86_400, 1_024**2)
 
 
 async def set_value(run: Run, task: Task) -> Outcome | None:
@@ -38,6 +41,10 @@ async def set_value(run: Run, task: Task) -> Outcome | None:
         ) is None:
             return None
         settings.append(setting)
+    # A new name that is neither the setting's nor its value means that something is to be added.
+    touched = " ".join(f"{binding.name} {value}" for binding, value in settings)
+    if task.unknown_names and not any(match(name, touched) for name in task.unknown_names):
+        return None
     sources = {binding.source.path: binding.source for binding, _ in settings}
     changed = dict(sources)
     # From the right, so that the columns of those still to come hold.
@@ -75,6 +82,8 @@ async def _setting(
     # One that has the value already would draw the model's choice.
     scores = {b: s for b, s in scores.items() if not _is_set_to(b, request)} or scores
     binding = next(iter(await bindings.likeliest(run, scores, request)))
+    if scaled := _in_its_unit(binding.value, request):
+        return binding, scaled
 
     def fits(value: str) -> bool:
         return _is_as_asked(binding.value, value, request) and not trees.flaw(binding.set_to(value))
@@ -85,6 +94,20 @@ async def _setting(
     value = await extract(run, question, fits, max_tokens=48, tries=1)
     value = value or next(filter(fits, _substitutions(binding.value, request)), None)
     return (binding, value) if value else None
+
+
+def _in_its_unit(old: str, request: str) -> str | None:
+    """A request that gives the old value in a larger unit gives the new one in that unit too."""
+    given = [Decimal(number) for number in literals.numbers(request) if number.count(".") < 2]
+    if len(given) != 2 or not re.fullmatch(r"[1-9][\d_]*", old) or Decimal(old) in given:
+        return None
+    scaled = [
+        now * factor
+        for was, now in permutations(given)
+        for factor in _UNIT_FACTORS
+        if was * factor == Decimal(old)
+    ]
+    return str(int(scaled[0])) if len(scaled) == 1 and scaled[0] % 1 == 0 else None
 
 
 def _is_set_to(binding: Binding, request: str) -> bool:

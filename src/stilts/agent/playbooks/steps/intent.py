@@ -96,12 +96,13 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
     coins_a_name = not set(called).isdisjoint(task.unknown_names) and not asks
     values = literals.values(task.text)
     is_code = bool(task.paths) and all(map(language_of, task.paths))
+    is_data = bool(task.paths) and all(map(_holds_records, task.paths))
     # A question that is taken for an edit does harm, and the opposite mistake does none.
     if asks:
         acting = 1 if is_specific else 0.1
         mending = 8.0 if shows_a_result else 3 if shows_a_fault else 1
     else:
-        acting = 1.5 if is_specific or values else 0.4
+        acting = 0.1 if is_data and not values else 1.5 if is_specific or values else 0.4
         mending = 8 if shows_a_result or shows_a_fault else 1.5
     weights: dict[Intent, float] = {
         "reply": 0.1 if task.paths or task.symbols or (shows_a_fault and not asks) else 1,
@@ -109,11 +110,13 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
         "summarize": 0.1 if any(map(is_table, task.paths)) else 1,
         # What states two figures about named code, and asks nothing, is a complaint or an order.
         "search": 0.15 if is_code and not asks and len(values) > 1 else 1,
-        "explain": 1 if asks else 0.7,
+        "explain": 1 if asks else 0.1 if shows_a_result else 0.7,
         "edit": acting * (3 if coins_a_name else 1),
         "fix": mending,
         "run": 0.5,
     }
+    if is_data:  # A calculation on a table is a query.
+        odds = odds | {"search": odds["search"] + odds["calculate"]}
     return max(odds, key=lambda intent: odds[intent] * weights.get(intent, 1))
 
 
@@ -124,6 +127,10 @@ async def only_asks(run: Run, task: Task) -> bool:
         return False
     odds = await guess(run, last)
     return odds["search"] + odds["explain"] > _MOSTLY and not _after_calls(task.text)
+
+
+def _holds_records(path: str) -> bool:
+    return is_table(path) and not path.lower().endswith(".json")
 
 
 def _shows_a_fault(run: Run, task: Task) -> bool:

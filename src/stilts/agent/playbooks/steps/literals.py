@@ -49,6 +49,10 @@ def numbers(text: str) -> list[str]:
     return [n if n.count(".") > 1 else f"{Decimal(n).normalize():f}" for n in plain]
 
 
+def invents_figures(written: str, known: str) -> bool:
+    return not set(re.findall(r"\d+", written)) <= {*re.findall(r"\d+", known), *numbers(known)}
+
+
 def values(text: str) -> set[str]:
     """Its numbers and quotations."""
     return {*numbers(without_quotations(text)), *quotations(text)}
