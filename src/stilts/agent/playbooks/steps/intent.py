@@ -101,8 +101,10 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
     if asks:
         acting = 1 if is_specific else 0.1
         mending = 8.0 if shows_a_result else 3 if shows_a_fault else 1
+    elif is_data and not values:
+        acting = mending = 0.1
     else:
-        acting = 0.1 if is_data and not values else 1.5 if is_specific or values else 0.4
+        acting = 1.5 if is_specific or values else 0.4
         mending = 8 if shows_a_result or shows_a_fault else 1.5
     weights: dict[Intent, float] = {
         "reply": 0.1 if task.paths or task.symbols or (shows_a_fault and not asks) else 1,
