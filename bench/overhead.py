@@ -114,7 +114,8 @@ async def measure(model: Path, folder: Path, options: argparse.Namespace) -> lis
             server.lease(str(model), model, WINDOW, announce)() as endpoint,
             httpx.AsyncClient(
                 base_url=endpoint.url,
-                headers={"Authorization": f"Bearer {endpoint.api_key}"},
+                # A socket for each request, as in Stilts: the server may close one after a stream.
+                headers={"Authorization": f"Bearer {endpoint.api_key}", "Connection": "close"},
                 transport=httpx.AsyncHTTPTransport(uds=endpoint.socket or None),
                 timeout=None,
             ) as client,
