@@ -112,12 +112,12 @@ async def first_text(launch: Launch, settings: dict[str, object], text: str) -> 
 async def resuming(folder: Path, settings: dict[str, object], tokens: int, runs: int) -> None:
     launch = Launch(folder, no_tools=True)
     words = " ".join(random.Random(0).choices(WORDS, k=tokens))
-    await first_text(launch, settings, f"Some words: {words}.\n\nName one of them.")
+    await first_text(launch, settings, f"Some words: {words}.\n\nWrite a story with them.")
     launch, timed = replace(launch, resume=True), {"restored": [], "cold": []}
     for _ in range(runs):
-        timed["restored"].append(await first_text(launch, settings, "Name another."))
+        timed["restored"].append(await first_text(launch, settings, "Write another story."))
         SlotFiles(home(), 0).clear()
-        timed["cold"].append(await first_text(launch, settings, "Name another."))
+        timed["cold"].append(await first_text(launch, settings, "Write another story."))
     print(f"First text on resuming after a restart: median (lowest-highest) of {runs} runs")
     medians = {}
     for side, results in timed.items():
