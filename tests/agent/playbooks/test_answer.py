@@ -76,3 +76,43 @@ async def test_a_neighbour_that_shares_no_word_with_the_question_can_be_chosen(p
     files = {"a.py": "def boat_name():\n    pass\n\n\ndef keel():\n    pass\n"}
     played = await play(files, "What steadies the boat?", sought="function", which="keel")
     assert "`keel` in a.py" in played.text.partition("\n")[0]
+
+
+TESTED = {
+    "pool.py": "IDLE_SECONDS = 90\n",
+    "tests/test_pool.py": (
+        "SLOW_SECONDS = 7\n\n\n"
+        "def test_a_worker_exits_after_its_idle_seconds():\n    start(idle_seconds=0.01)\n"
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("question", "sought", "start"),
+    [
+        ("After how many idle seconds does a worker exit?", "number", "`IDLE_SECONDS = 90`"),
+        ("Which file says when an idle worker exits?", "file", "pool.py"),
+        ("How many is SLOW_SECONDS?", "number", "`SLOW_SECONDS = 7`"),
+        ("Which file tests that a worker exits?", "file", "tests/test_pool.py"),
+    ],
+)
+async def test_tests_are_evidence_only_when_they_are_asked_about(play, question, sought, start):
+    played = await play(TESTED, question, sought=sought)
+    assert played.text.startswith(start)
+    assert "0.01" not in played.text
+
+
+@pytest.mark.parametrize(
+    ("code", "name"),
+    [
+        (
+            "class Pool:\n    worker_count: int = Field(\n        default=6,\n    )\n",
+            "worker_count",
+        ),
+        ("def main(p):\n    p.add_argument('-w', '--worker-count', default=6)\n", "--worker-count"),
+        ("@click.option('--worker-count', default=6)\ndef main():\n    pass\n", "--worker-count"),
+    ],
+)
+async def test_a_default_is_known_by_its_field_or_option(play, code, name):
+    played = await play({"a.py": code}, "What is the worker count?", sought="number")
+    assert played.text.startswith(f"`{name} = 6`")

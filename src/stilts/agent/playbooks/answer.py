@@ -147,7 +147,8 @@ async def _value(run: Run, task: Task, found: _Findings, is_number: bool) -> Ans
         is_spelled = len(words) > 1 and all(match(word, task.text) for word in words)
         return binding.is_declared and is_spelled and binding.value not in ("None", "null")
 
-    scores = bindings.ranked(run, found.passages, task.text, found.sought.words)
+    places = locating.outside_tests(task.text, found.passages)
+    scores = bindings.ranked(run, places, task.text, found.sought.words)
     scores = {binding: score for binding, score in scores.items() if fits(binding)}
     if not any(scores.values()):
         return None

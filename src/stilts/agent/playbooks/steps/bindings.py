@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from stilts.agent.narrow import Question, choose, combined
 from stilts.agent.playbooks.steps import literals, trees
@@ -13,6 +14,9 @@ from stilts.knowledge.documents.reading import is_prose
 from stilts.knowledge.graph import innermost
 from stilts.knowledge.index import Passage
 from stilts.knowledge.terms import match, rank
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _WHICH = Question(
     "Pick the setting that the message is about.",
@@ -38,6 +42,7 @@ _SETTING = re.compile(
     r"""\s*(?:- |export )?["']?([^=:"']+?)["']?\s*[=:]\s*(.*?),?(\s+[#;].*)?\s*$"""
 )
 _FIGURE = re.compile(r"(?<![\w.])\d+(?:\.\d+)*\b(?![.)] )")
+_LONG_FLAG = re.compile(r"""[\w.]+\(\s*(?:["']-\w["'],\s*)?["'](--[\w-]+)""")
 _LONGEST_VALUE = 80
 _PLACES = 12
 _RIVALS = 4
@@ -165,7 +170,21 @@ def _in_code(source: Source, first: int, last: int) -> Iterator[tuple[int, int, 
             is_local = source.function_at(row + 1) is not None
             is_declared = not is_local or "param" in node.type or node.type == "assignment_pattern"
             bare = trees.text_of(name).strip("\"'*").removeprefix("self.").removeprefix("this.")
+            if bare == "default" and node.type == "keyword_argument" and (owner := _owner(node)):
+                bare, is_declared = owner, is_declared or owner.startswith("--")
             yield row + 1, source.lines[row].index(text, start), bare, text, is_declared
+
+
+def _owner(default: "Node") -> str:
+    """What a `default=` belongs to: an option's long flag, or the field that the call declares."""
+    call = default.parent and default.parent.parent
+    if not call or not call.parent:
+        return ""
+    if flag := _LONG_FLAG.match(trees.text_of(call)):
+        return flag[1]
+    field = call.parent.child_by_field_name("left")
+    is_bound_whole = call.start_point.row == call.end_point.row
+    return trees.text_of(field) if field and not is_bound_whole else ""
 
 
 def _in_config(source: Source, first: int, last: int) -> Iterator[tuple[int, int, str, str, bool]]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from stilts.agent.narrow import Question, choose, combined
+from stilts.agent.playbooks.steps.literals import has_word
 from stilts.agent.playbooks.steps.source import CALLABLE
 from stilts.agent.playbooks.steps.task import is_test
 from stilts.agent.run import Run
@@ -31,13 +32,24 @@ _ABOUT_CHARS = 110
 _NAMES_OF_A_FILE = 4
 
 
+def outside_tests(question: str, found: Sequence[Passage]) -> Sequence[Passage]:
+    """Tests repeat a project's words with made-up values, so they count only when asked about."""
+    if "test" in question.lower():
+        return found
+    return [
+        passage
+        for passage in found
+        if not is_test(passage.path) or (passage.symbol and has_word(question, passage.symbol))
+    ] or found
+
+
 async def definitions(
     run: Run, question: str, found: Sequence[Passage], *, wants_class: bool = False
 ) -> dict[Symbol, float]:
     """The odds of the functions and classes among the passages, likeliest first."""
     index = run.executor.context.index
     priors: dict[str, tuple[Symbol, float]] = {}
-    for passage in [p for p in found if not is_test(p.path) or "test" in question] or found:
+    for passage in outside_tests(question, found):
         name = passage.symbol.removesuffix(".__init__").removesuffix(".constructor")
         symbols = {symbol.qualified: symbol for symbol in index.symbols(passage.path)}
         if wants_class and name in symbols and symbols[name].kind == "method":
@@ -60,7 +72,7 @@ async def definitions(
 
 async def files(run: Run, question: str, found: Sequence[Passage]) -> dict[str, float]:
     by_file: dict[str, list[Passage]] = {}
-    for passage in found:
+    for passage in outside_tests(question, found):
         by_file.setdefault(passage.path, []).append(passage)
     about = {
         path: ", ".join(list(dict.fromkeys(p.symbol or p.summary for p in held))[:_NAMES_OF_A_FILE])
