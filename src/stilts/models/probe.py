@@ -18,7 +18,7 @@ from stilts.core.tool import ToolSpec
 _SYSTEM = "You work in the user's project folder. Use the tools to look at and change files."
 _REPLY_TOKENS = 160
 _LEAST_TO_STEER = 3.5e9
-"""Parameters. SmolLM3-3B calls tools, and still does far better when it is guided."""
+"""Parameters. SmolLM3-3B calls tools, and still fails the edits of this probe."""
 _TIMED_WORDS = 300
 _TIMED_TOKENS = 48
 
