@@ -3,14 +3,14 @@
 import re
 
 _TEST = re.compile(
-    r"(^|/)(tests?|__tests__|testdata|fixtures)/|(^|/)(test_|conftest)"
+    r"(^|/)(tests?|__tests__|spec)/|(^|/)(test[_.-]|tests\.|conftest\.)"
     r"|[._-](tests?|spec)\.|Tests?\.\w+$"
 )
 _SIDELINES = (
     (0.15, r"[.-]min\.\w+$|\.(lock|map|svg|snap)$|-lock\.\w+$|(^|/)(go\.sum|RECORD)$"),
     (0.4, r"(^|/)(_?vendor(ed)?|third_?party|node_modules|site-packages|dist|generated)/"),
     (0.4, r"_pb2\w*\.pyi?$|\.(pb|gen|generated)\.\w+$"),
-    (0.55, _TEST.pattern),
+    (0.55, rf"{_TEST.pattern}|(^|/)(testdata|fixtures)/"),
     (0.6, r"(?i:(^|/)(change(s|log)|history|news|release_?notes)(\.(md|rst|txt))?$)"),
     (0.8, r"(^|/)(examples?|samples?|bench(marks?)?)/|\.pyi$|\.d\.ts$"),
 )

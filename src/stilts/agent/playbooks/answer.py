@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from stilts.agent.narrow import Question, extract
 from stilts.agent.playbooks.steps import bindings, evidence, grounding, literals, locating, search
 from stilts.agent.playbooks.steps.source import CALLABLE, Source
-from stilts.agent.playbooks.steps.task import Task, is_test
+from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.record import cite
 from stilts.agent.run import Answer, Run
 from stilts.knowledge.index import Passage
+from stilts.knowledge.standing import is_test
 from stilts.knowledge.terms import match, terms
 
 _EXPLAIN = Question(

@@ -13,8 +13,9 @@ from stilts.agent.playbooks.faults.trials import Trials, quietly
 from stilts.agent.playbooks.steps import checks, report, trees
 from stilts.agent.playbooks.steps.checks import Check, Result
 from stilts.agent.playbooks.steps.source import Edit, Source, apply
-from stilts.agent.playbooks.steps.task import Task, is_test
+from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Answer, Run
+from stilts.knowledge.standing import is_test
 
 _NATURAL = 0.5
 _DOUBTFUL = 0.1

@@ -2,9 +2,10 @@
 
 from stilts.agent.playbooks.steps import search
 from stilts.agent.playbooks.steps.source import CALLABLE, Source
-from stilts.agent.playbooks.steps.task import Task, is_test
+from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
 from stilts.knowledge.index import Passage, Symbol
+from stilts.knowledge.standing import is_test
 from stilts.knowledge.words import is_common
 
 _SMALL_FILE_LINES = 120

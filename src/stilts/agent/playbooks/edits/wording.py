@@ -6,8 +6,9 @@ from stilts.agent.executor import Outcome
 from stilts.agent.narrow import Question, choose
 from stilts.agent.playbooks.steps import literals, search, trees
 from stilts.agent.playbooks.steps.source import Edit, Source, apply
-from stilts.agent.playbooks.steps.task import Task, is_test
+from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
+from stilts.knowledge.standing import is_test
 
 _OPERATION = Question(
     "Say what is done with the two quoted texts: replace, insert or other.",

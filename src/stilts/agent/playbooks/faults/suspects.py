@@ -12,10 +12,11 @@ from stilts.agent.playbooks.faults.tracer import MARK
 from stilts.agent.playbooks.steps import search, trees
 from stilts.agent.playbooks.steps.checks import Check, Result
 from stilts.agent.playbooks.steps.source import CALLABLE, Source
-from stilts.agent.playbooks.steps.task import Task, is_test, named_files
+from stilts.agent.playbooks.steps.task import Task, named_files
 from stilts.agent.playbooks.steps.unit import Unit
 from stilts.agent.run import Run
 from stilts.knowledge.index import Symbol
+from stilts.knowledge.standing import is_test
 
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)|([\w./\\-]+\.\w+):(\d+)')
 _MOST_SUSPECTS = 120

@@ -10,9 +10,10 @@ from pathlib import PurePosixPath
 from stilts.agent.executor import Outcome
 from stilts.agent.playbooks.steps import literals
 from stilts.agent.playbooks.steps.source import Source
-from stilts.agent.playbooks.steps.task import Task, is_test
+from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
 from stilts.core.errors import StiltsError
+from stilts.knowledge.standing import is_test
 from stilts.safety.process import Completed
 
 _RUNNERS = {".py": "python", ".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "sh"}

@@ -5,8 +5,9 @@ from typing import Literal, cast, get_args
 
 from stilts.agent.narrow import Question, choose, classify
 from stilts.agent.playbooks.steps import checks, literals
-from stilts.agent.playbooks.steps.task import Task, is_test
+from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
+from stilts.knowledge.standing import is_test
 from stilts.knowledge.tables.loading import is_table
 from stilts.workspace.syntax import language_of
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from stilts.agent.narrow import Question, choose, combined
 from stilts.agent.playbooks.steps.literals import has_word
 from stilts.agent.playbooks.steps.source import CALLABLE
-from stilts.agent.playbooks.steps.task import is_test
 from stilts.agent.run import Run
 from stilts.knowledge.index import Passage, Symbol
+from stilts.knowledge.standing import is_test
 
 _WHICH = Question(
     "Pick the one that the question asks for.",

@@ -11,6 +11,7 @@ from stilts.agent.playbooks.steps import literals
 from stilts.agent.run import Run
 from stilts.core.errors import ToolError
 from stilts.knowledge.index import Index, Symbol
+from stilts.knowledge.standing import is_test
 from stilts.workspace.paths import Workspace
 from stilts.workspace.walk import walk
 
@@ -24,9 +25,6 @@ _FILE_SUFFIX = re.compile(
 )
 _ARGUMENTS = re.compile(r"""(?<=\w)\([^()]*["'][^()]*""")
 _LIBRARY = re.compile(r"[A-Z][a-z]+\.js|(?:node|console|math)\.(?:js|log)")
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|__tests__|spec)/|(^|/)(test[_.-]|tests\.|conftest\.)|[._-](tests?|spec)\.|Tests?\.\w+$"
-)
 
 
 @dataclass(frozen=True)
@@ -104,10 +102,6 @@ def named_files(text: str, files: Sequence[str]) -> list[str]:
         if skipped == min(found)[0]
     ]
     return list(dict.fromkeys(file for _, file in sorted(closest)))
-
-
-def is_test(path: str) -> bool:
-    return _TEST_FILE.search(path) is not None
 
 
 def shadows(path: str, other: str) -> bool:
