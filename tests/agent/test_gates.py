@@ -6,6 +6,7 @@ from stilts.agent.guards import review
 from stilts.agent.guards.checks import claims_tests_pass
 from stilts.agent.guards.claims import false_claim
 from stilts.agent.guards.named_files import named_files
+from stilts.agent.guards.orders import orders_a_change
 from stilts.app.wiring import Launch
 from stilts.core.events import Failure, ToolFinished
 from stilts.workspace.paths import Workspace
@@ -193,3 +194,39 @@ async def test_an_answer_about_piped_text_may_describe_its_changes_and_results(t
     model = ScriptedModel("Updated lib/x.py:3 to retry. All tests passed.")
     async with talking_to(model, tmp_path) as talk:
         assert (await talk.ask("Sum it up.", "+++ b/lib/x.py\n+retry()\n3 passed")).status == "done"
+
+
+@pytest.mark.parametrize(
+    ("request_", "expected"),
+    [
+        ("Set the timeout in app.py to 30.", True),
+        ("In src/app.py, rename timeout to limit", True),
+        ("app.py is slow. Please remove the sleep.", True),
+        ("Create a file called notes.md with a title", True),
+        ("Two tests are failing. Fix them.", True),
+        ("How do I change the timeout in app.py?", False),
+        ("Add up the numbers in app.py", False),
+        ("Update me on app.py", False),
+        ("Create a summary of app.py", False),
+        ("Fix the grammar: me and him goes home.", False),
+        ("Rewrite app.py in Go, but don't save it.", False),
+        ("Fix app.py if it is broken.", False),
+    ],
+)
+def test_only_a_plain_order_counts_as_asking_for_a_change(tmp_path, request_, expected):
+    lay_out(tmp_path, FILES)
+    assert orders_a_change(request_, Workspace(tmp_path)) is expected
+
+
+async def test_an_order_that_is_only_talked_about_is_sent_back_once_and_then_fails(tmp_path):
+    model = ScriptedModel(otherwise="Use timeout = 30.")
+    async with talking_to(model, tmp_path, FILES) as talk:
+        assert (await talk.ask("Set the timeout in app.py to 30.")).status == "failed"
+    assert nudges(model).count(review.UNTRIED_CHANGE.nudge) == 1
+
+
+async def test_an_order_that_is_carried_out_after_the_challenge_is_done(tmp_path):
+    model = ScriptedModel("Use timeout = 30.", EDIT, "It is 30 now.")
+    async with talking_to(model, tmp_path, FILES) as talk:
+        finished = await talk.ask("Set the timeout in app.py to 30.")
+    assert (finished.status, finished.changed) == ("done", ["src/app.py"])

@@ -13,6 +13,7 @@ Aid = Literal[
     "repetition",
     "unfinished",
     "claims",
+    "orders",
     "checks",
     "citations",
     "named-files",

@@ -7,6 +7,7 @@ from stilts.agent.context.working_set import state_of
 from stilts.agent.guards import checks
 from stilts.agent.guards.claims import false_claim
 from stilts.agent.guards.evidence import unseen_citation
+from stilts.agent.guards.orders import orders_a_change
 from stilts.agent.run import Run
 from stilts.core.tool import Effect
 
@@ -23,6 +24,10 @@ UNMADE_CHANGE = Objection(
     "the model reports a change that was not made",
     "The record shows no such change. Make it with a tool, or say that it is not made.",
 )
+UNTRIED_CHANGE = Objection(
+    "a change was asked for, and no file was changed",
+    "No file has been changed. Make the change with a tool, or say why you cannot.",
+)
 UNPROVEN_PASS = Objection(
     "the model says that tests pass, but none has passed since the last change",
     "No test run has passed since the last change. Run the tests, or say what is not checked.",
@@ -38,6 +43,8 @@ def objections(run: Run, answer: str) -> Iterator[Objection]:
     changed = set(state_of(run.log, run.executor).changed)
     if uses("claims") and false_claim(answer, changed, quoting=_may_be_quoting(run), seen=seen):
         yield UNMADE_CHANGE
+    elif uses("orders") and _ignored_an_order(run):
+        yield UNTRIED_CHANGE
     runs = checks.runs_since_last_change(run.log.evidence)
     # Piped text may be a test run's output.
     has_proof = checks.tests_passed(runs) or (run.prompt.material and not changed)
@@ -52,6 +59,15 @@ def left_failing(run: Run) -> bool:
     last = checks.last_test_run(checks.runs_since_last_change(run.log.evidence))
     failed = last is not None and last.status != "done"
     return run.settings.uses("checks") and bool(run.executor.turn.changed) and failed
+
+
+def _ignored_an_order(run: Run) -> bool:
+    """An edit that was refused or denied is reported as that."""
+    executor = run.executor
+    tried = any(o.effect is Effect.WRITE or o.status == "denied" for o in executor.outcomes)
+    if tried or executor.turn.changed or run.prompt.material:
+        return False
+    return orders_a_change(run.prompt.text, executor.context.workspace)
 
 
 def _seen(run: Run) -> str:
