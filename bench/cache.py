@@ -105,7 +105,7 @@ async def first_text(launch: Launch, settings: dict[str, object], text: str) -> 
         started = time.perf_counter()
         finished = await session.run(Prompt(text=text))
     if not arrivals:
-        sys.exit("The model gave no text.")
+        sys.exit("The model gave no text, so there is nothing to time. Try a larger one.")
     return arrivals[0] - started, Usage(**finished.usage.model_dump())
 
 
