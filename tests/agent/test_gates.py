@@ -204,6 +204,8 @@ async def test_an_answer_about_piped_text_may_describe_its_changes_and_results(t
         ("app.py is slow. Please remove the sleep.", True),
         ("Create a file called notes.md with a title", True),
         ("Two tests are failing. Fix them.", True),
+        ("pytest is failing, look into it and repair it", True),
+        ("Compare get and set in app.py", False),
         ("How do I change the timeout in app.py?", False),
         ("Add up the numbers in app.py", False),
         ("Update me on app.py", False),

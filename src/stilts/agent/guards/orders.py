@@ -7,7 +7,7 @@ from stilts.agent.guards.sentences import sentences
 from stilts.workspace.paths import Workspace
 
 _ORDER = re.compile(
-    r"(?:^|, )(?:(?:please|now|then|also|and) )*"
+    r"(?:^|, | and (?=fix|repair))(?:(?:please|now|then|also|and) )*"
     r"(?P<verb>add|append|change|create|delete|edit|fix|implement|insert|refactor|remove|rename"
     r"|repair|replace|rewrite|set|update) (?!(?:up|me|us|out|aside)\b)",
     re.IGNORECASE,
@@ -18,7 +18,7 @@ _HELD_BACK = re.compile(
     re.IGNORECASE,
 )
 _NEW_FILE = re.compile(r"(?:(?:an?|the|new|empty|file|called|named) )*`?[\w./-]+\.[a-z]\w*\b")
-_FAILING_TESTS = re.compile(r"\btests?\b[^.\n]{0,80}\bfail|\bfailing tests?\b", re.IGNORECASE)
+_FAILING_TESTS = re.compile(r"\b(?:py|unit)?tests?\b[^.\n]{0,80}\bfail|\bfailing tests?\b", re.IGNORECASE)
 
 
 def orders_a_change(request: str, workspace: Workspace) -> bool:
