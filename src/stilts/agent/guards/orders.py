@@ -18,7 +18,9 @@ _HELD_BACK = re.compile(
     re.IGNORECASE,
 )
 _NEW_FILE = re.compile(r"(?:(?:an?|the|new|empty|file|called|named) )*`?[\w./-]+\.[a-z]\w*\b")
-_FAILING_TESTS = re.compile(r"\b(?:py|unit)?tests?\b[^.\n]{0,80}\bfail|\bfailing tests?\b", re.IGNORECASE)
+_FAILING_TESTS = re.compile(
+    r"\b(?:py|unit)?tests?\b[^.\n]{0,80}\bfail|\bfailing tests?\b", re.IGNORECASE
+)
 
 
 def orders_a_change(request: str, workspace: Workspace) -> bool:
