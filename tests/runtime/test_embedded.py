@@ -10,6 +10,7 @@ import pytest
 from stilts.core.errors import ModelError
 from stilts.runtime.desk import Desk
 from stilts.runtime.embedded import EmbeddedServer
+from stilts.runtime.locks import try_lock
 from tests.support.checkpoint import WINDOW
 from tests.support.runtime import client_of, eventually, ignore
 
@@ -116,11 +117,14 @@ async def test_it_exits_when_its_home_is_deleted(server, lease, home):
     assert not home.exists()
 
 
-async def test_a_load_that_nobody_waits_for_is_ended(server, tiny, home):
-    pids = []
+@pytest.mark.parametrize("gate_is_held", [False, True])
+async def test_a_load_that_nobody_waits_for_is_ended(server, tiny, home, gate_is_held):
+    pids, desk = [], Desk(home / "runtime")
 
     def give_up(event):
-        pids.append(Desk(home / "runtime").read().pid)
+        pids.append(desk.read().pid)
+        if gate_is_held and (gate := try_lock(desk.gate)):
+            asyncio.get_running_loop().call_later(0.05, gate.release)
         waiting.cancel()
 
     waiting = asyncio.create_task(warm(server, server.lease("tiny", tiny.path, 256, give_up)))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,10 +15,12 @@ from stilts.core.model import Endpoint, Lease
 from stilts.runtime import process
 from stilts.runtime.desk import Desk, Launch, Record
 from stilts.runtime.launching import launch_for, server_command
-from stilts.runtime.locks import POLL_SECONDS, holding, try_lock
+from stilts.runtime.locks import POLL_SECONDS, holding
 from stilts.runtime.log import cache_warnings, failure_in, read_log
 from stilts.runtime.settings import RuntimeSettings
 from stilts.runtime.status import ServerStatus
+
+_ABANDON_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class EmbeddedServer:
         finally:
             self._desk.return_lease(lease)
             if not record.url:
-                self._abandon_load(record)
+                await self._abandon_load(record)
 
     async def _claim(self, wanted: _Wanted) -> tuple[Record, BaseFileLock]:
         """The gate is open between tries, since a request in flight may wait on another."""
@@ -158,19 +160,20 @@ class EmbeddedServer:
             await asyncio.sleep(POLL_SECONDS)
         raise ModelError(f"The server ended while it was loading {started.model}. Try again.")
 
-    def _abandon_load(self, started: Record) -> None:
+    async def _abandon_load(self, started: Record) -> None:
         """Ends a server that is still loading once nobody waits for it."""
 
         def is_loading() -> bool:
             record = self._desk.read()
             return bool(record and record.id == started.id and not record.url)
 
-        if is_loading() and (gate := try_lock(self._desk.gate)):
-            try:
+        if not is_loading():
+            return
+        # The server itself holds the gate for a moment as it starts.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_ABANDON_SECONDS), holding(self._desk.gate):
                 if is_loading() and not self._desk.requests_in_flight():
                     process.kill(self._desk)
-            finally:
-                gate.release()
 
     def _running(self) -> Record | None:
         record = self._desk.read()
