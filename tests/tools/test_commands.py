@@ -13,6 +13,7 @@ from stilts.safety.approvals import Approvals
 from stilts.safety.process import Completed
 from stilts.safety.sandbox import Sandbox
 from stilts.safety.settings import CommandSettings
+from stilts.tools.catalog import Catalog
 from stilts.tools.commands import run_python, run_shell, verify
 from stilts.workspace.undo import History
 from tests.support.context import call, tool_context
@@ -77,7 +78,7 @@ def executor(context, home, answer):
     approvals = Approvals(emit)
     history = History(context.workspace, home / "snapshots")
     return Executor(
-        Toolbox(list(JOBS), context, history, approvals, "auto"), "test", lambda _: None
+        Toolbox(Catalog(list(JOBS)), context, history, approvals, "auto"), "test", lambda _: None
     )
 
 

@@ -1,7 +1,7 @@
 """The one path that every call takes, whoever makes it."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +15,7 @@ from stilts.core.tool import Effect, ToolResult
 from stilts.safety.approvals import Approvals
 from stilts.safety.policy import ApprovalMode, reason_to_ask
 from stilts.store.log import Evidence
-from stilts.tools.catalog import catalog_of, unwrapped
+from stilts.tools.catalog import Catalog, unwrapped
 from stilts.tools.context import ToolContext
 from stilts.tools.tool import Action, Tool
 from stilts.workspace.undo import History
@@ -25,23 +25,20 @@ from stilts.workspace.undo import History
 class Toolbox:
     """A session's tools, and what governs their use."""
 
-    tools: Sequence[Tool]
+    catalog: Catalog
     context: ToolContext
     history: History
     approvals: Approvals
     mode: ApprovalMode
 
-    def find(self, name: str) -> Tool:
-        for tool in (*self.tools, catalog_of(self.tools)):
-            if name == tool.name or name in tool.aliases:
-                return tool
-        names = ", ".join(tool.name for tool in self.tools)
-        raise ToolError(f"There is no tool {name[:60]!r}. The tools are: {names}.")
+    @property
+    def tools(self) -> list[Tool]:
+        return self.catalog.tools
 
     def understand(self, call: ToolCall) -> tuple[Tool, ToolCall, dict[str, Any]]:
         """The tool that is meant, the call in its proper form, and its typed arguments."""
         call = unwrapped(call)
-        tool = self.find(call.name)
+        tool = self.catalog.find(call.name)
         arguments = tool.arguments.validate(call.arguments)
         proper = ToolCall(id=call.id, name=tool.name, arguments=to_jsonable_python(arguments))
         return tool, proper, arguments
@@ -77,6 +74,7 @@ class Executor:
 
     async def call(self, call: ToolCall) -> Outcome:
         try:
+            await self.toolbox.catalog.load(unwrapped(call).name)
             tool, call, arguments = self.toolbox.understand(call)
         except ToolError as error:
             return self.refuse(call, "failed", str(error))
@@ -101,7 +99,8 @@ class Executor:
         self, tool: Tool, call: ToolCall, arguments: dict[str, Any]
     ) -> tuple[ToolStatus, ToolResult]:
         action = await tool.prepare(self.context, arguments)
-        if reason := reason_to_ask(self.toolbox.mode, tool.effect, self.context.sandbox):
+        reason = reason_to_ask(self.toolbox.mode, tool.effect, self.context.sandbox)
+        if reason := (self.toolbox.mode != "all" and action.concern) or reason:
             answer = await self.toolbox.approvals.ask(call, reason, action.preview)
             if not answer.allow:
                 return "denied", ToolResult(f"Not allowed. {answer.reason}".strip(), ok=False)

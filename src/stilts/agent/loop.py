@@ -14,22 +14,15 @@ from stilts.agent.guards.named_files import open_named_files
 from stilts.agent.guards.stream import StoppedError, StreamGuard
 from stilts.agent.guards.unfinished import announces_a_step
 from stilts.agent.run import Answer, Run
-from stilts.agent.settings import AgentSettings
 from stilts.core.events import ToolCallDetected, wire_calls
 from stilts.core.messages import Message, ToolCall
 from stilts.core.model import ENOUGH_THINKING, Reply, Request
 from stilts.core.tool import ToolSpec
-from stilts.tools.catalog import offered
 
 MUST_ANSWER = "Make no more calls. Answer now with what you have, and say what is not done."
 GO_ON = "Go on: make the call now, or give your final answer."
 EMPTY = "Your reply was empty. Make a call, or give your answer."
 REPEATING = "You were repeating yourself. Give your answer once, briefly."
-
-
-def fixed_tools(tools: Sequence[ToolSpec], settings: AgentSettings, window: int) -> list[ToolSpec]:
-    """The tools that every request declares."""
-    return offered(tools, window) if settings.uses("catalog") else list(tools)
 
 
 class FreeLoop:
@@ -81,11 +74,8 @@ class FreeLoop:
 
     def _request(self) -> Request:
         run = self._run
-        tools, budget = (
-            fixed_tools(self._tools, run.settings, run.window.size),
-            run.settings.thinking_tokens,
-        )
-        return Request(run.conversation(), tools, self._think, thinking_budget=budget)
+        budget = run.settings.thinking_tokens
+        return Request(run.conversation(), self._tools, self._think, thinking_budget=budget)
 
     async def _after_reply(self, reply: Reply) -> Answer | None:
         run, message = self._run, reply.message

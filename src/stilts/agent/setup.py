@@ -9,7 +9,6 @@ from stilts.agent.context.rules import opening_of, whole_rules
 from stilts.agent.context.window import Window
 from stilts.agent.events import EventBus
 from stilts.agent.executor import Executor, Toolbox
-from stilts.agent.loop import fixed_tools
 from stilts.agent.run import Run
 from stilts.agent.settings import AgentSettings, Guidance
 from stilts.agent.system import SYSTEM, SYSTEM_WITHOUT_TOOLS
@@ -66,13 +65,17 @@ class Setup:
 
     @property
     def tools(self) -> list[ToolSpec]:
-        return [tool.spec for tool in self.toolbox.tools] if self.options.tools else []
+        """Those that every request declares."""
+        if not self.options.tools:
+            return []
+        if self.options.settings.uses("catalog"):
+            return self.toolbox.catalog.declared(self.window.size)
+        return [tool.spec for tool in self.toolbox.tools]
 
     def request(self, *, fixed_only: bool = False) -> Request:
         """What the free loop would send now."""
         messages = [Message.system(self.system_prompt), *(() if fixed_only else self.log.messages)]
-        tools = fixed_tools(self.tools, self.options.settings, self.window.size)
-        return Request(messages, tools, self.options.think)
+        return Request(messages, self.tools, self.options.think)
 
     def demand(self, prompt: Prompt) -> Demand:
         """What a turn asks of a model. The prompt is already in the log."""

@@ -7,14 +7,18 @@ from pydantic import Field
 from stilts.agent.settings import AgentSettings, Guidance
 from stilts.core.model import Think
 from stilts.core.settings import NEEDS_TRUST, Settings
+from stilts.knowledge.documents.settings import DocumentSettings
+from stilts.knowledge.media.settings import MediaSettings
 from stilts.knowledge.memory.settings import MemorySettings
 from stilts.knowledge.settings import IndexSettings
+from stilts.knowledge.web.settings import WebSettings
 from stilts.models.routing.settings import RoutingSettings
 from stilts.models.settings import Sampling
 from stilts.runtime.ollama.settings import OllamaSettings
 from stilts.runtime.settings import RuntimeSettings
 from stilts.safety.policy import ApprovalMode
 from stilts.safety.settings import CommandSettings
+from stilts.tools.extensions.settings import ExtensionSettings
 from stilts.workspace.settings import WorkspaceSettings
 
 
@@ -46,3 +50,7 @@ class Config(Settings):
     runtime: RuntimeSettings = Field(default_factory=RuntimeSettings)
     ollama: OllamaSettings = Field(default_factory=OllamaSettings)
     routing: RoutingSettings = Field(default_factory=RoutingSettings)
+    extensions: ExtensionSettings = Field(default_factory=ExtensionSettings)
+    web: WebSettings = Field(default_factory=WebSettings)
+    documents: DocumentSettings = Field(default_factory=DocumentSettings)
+    media: MediaSettings = Field(default_factory=MediaSettings)

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import aclosing, asynccontextmanager, closing, contextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,31 +10,22 @@ from pathlib import Path
 from stilts.agent.context.tools import SessionTools
 from stilts.agent.context.window import Window
 from stilts.agent.events import EventBus
-from stilts.agent.executor import Toolbox
 from stilts.agent.session import Session
 from stilts.agent.setup import Options, Setup
 from stilts.app.config import Loaded, load_config
 from stilts.app.connection import Connection, choose_model, open_choice, sources_of
 from stilts.app.home import home
-from stilts.app.runtime import runtime_tools
 from stilts.app.settings import Config
+from stilts.app.toolbox import open_toolbox
 from stilts.core.errors import UsageError
 from stilts.core.events import CommandFinished, Emit, Notice
-from stilts.knowledge.index import Index
-from stilts.knowledge.memory.store import Memories
 from stilts.models.inventory.sources import Sources
 from stilts.models.probe import Profile, can_steer, probe
 from stilts.models.reference import parse_reference
 from stilts.models.routing.choice import ModelChoice, latest_model, pin
 from stilts.models.routing.router import Router
-from stilts.safety.approvals import Approvals, Consents
-from stilts.safety.sandbox import Sandbox
-from stilts.store.log import Log
+from stilts.safety.approvals import Consents
 from stilts.store.sessions import SessionInfo, Store
-from stilts.tools.builtin import TOOLS
-from stilts.tools.context import ToolContext
-from stilts.workspace.paths import Workspace
-from stilts.workspace.undo import History
 
 
 @dataclass(frozen=True)
@@ -94,26 +85,6 @@ def open_stock(model: str | None, url: str | None) -> Iterator[Stock]:
         yield Stock(loaded.config, store, choose_model(loaded, None, store))
 
 
-def open_history(root: Path, config: Config, state: Path | None = None) -> History:
-    return History(Workspace(root, config.workspace), (state or home()) / "snapshots")
-
-
-@contextmanager
-def open_toolbox(
-    root: Path, config: Config, emit: Emit, state: Path | None = None, log: Log | None = None
-) -> Iterator[Toolbox]:
-    workspace = Workspace(root, config.workspace)
-    with closing(Index(workspace, (state or home()) / "index", config.index)) as index:
-        sandbox = Sandbox(workspace.root, config.commands, private=[home()])
-        memory = Memories(state or home(), workspace.root, config.memory, config.index)
-        context = ToolContext(workspace, sandbox, index, emit, memory)
-        tools = (*TOOLS, *SessionTools(log, state or home(), workspace.root).tools)
-        tools += runtime_tools(config)
-        yield Toolbox(
-            tools, context, open_history(root, config, state), Approvals(emit), config.approve
-        )
-
-
 @asynccontextmanager
 async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIterator[Session]:
     """A new or resumed session whose events go to `sink`. Flags override settings by name."""
@@ -142,10 +113,11 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
             config.agent,
             partial(can_steer, home()),
         )
-        with (
-            store.claim(info) as log,
-            open_toolbox(root, config, events.emit, launch.state, log) as toolbox,
-        ):
+        async with AsyncExitStack() as stack:
+            log = stack.enter_context(store.claim(info))
+            toolbox = await stack.enter_async_context(
+                open_toolbox(root, config, events.emit, launch.state, log)
+            )
             setup = Setup(log, events, toolbox, options, Window(config.context_window))
             bound = SessionTools(log, launch.state or home(), root)
             slash = partial(_slash, store, bound, connection)

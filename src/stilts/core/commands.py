@@ -8,7 +8,11 @@ from stilts.core.model import Think
 
 class Prompt(Wire):
     cmd: Literal["prompt"] = "prompt"
-    text: str
+    text: str = ""
+    skill: str = ""
+    """The name of a skill to follow."""
+    attachments: tuple[str, ...] = ()
+    """Paths of files that the user hands over, inside the workspace or not."""
     material: str = ""
     """Text that the request is about, such as a piped diff. It is data, not an instruction."""
     force: bool = False

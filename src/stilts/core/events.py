@@ -56,10 +56,16 @@ class Event(Wire):
 Emit = Callable[[Event], None]
 
 
+class WireSkill(Wire):
+    name: str
+    description: str
+
+
 class SessionOpened(Event):
     type: Literal["session_opened"] = "session_opened"
     name: str = ""
     working_dir: str
+    skills: list[WireSkill] = Field(default_factory=list)
     messages: list[dict[str, Any]] = Field(default_factory=list)
 
 
@@ -276,6 +282,13 @@ class CommandFinished(Event):
     content: str = ""
     then: Literal["", "exit", "resume"] = ""
     resume_id: str = ""
+
+
+class BackgroundTasks(Event):
+    """A command in the background has started or ended. `content` lists them all."""
+
+    type: Literal["background_tasks"] = "background_tasks"
+    content: str
 
 
 class Progress(Event):

@@ -75,6 +75,9 @@ class Sandbox:
         except (OSError, UnicodeError) as error:
             raise ToolError(f"The command could not be started: {error}.") from None
 
+    async def aclose(self) -> None:
+        """End whatever is still running."""
+
     def _prepare(self, argv: Sequence[str]) -> AbstractContextManager[Launch]:
         drop_stale_bytecode(self.root)
         if self.name == "none":

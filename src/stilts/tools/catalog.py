@@ -2,13 +2,14 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from stilts.core.errors import ToolError
 from stilts.core.messages import ToolCall
 from stilts.core.model import CHARS_PER_TOKEN
 from stilts.core.tool import Effect, ToolSpec
@@ -20,6 +21,34 @@ _ALWAYS_LISTED = 6
 _SHARE_OF_WINDOW = 0.02
 _NAMED = 12
 _MOST_FOUND = 3
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The tools that one agent can reach."""
+
+    known: Sequence[Tool]
+    admits: Callable[[Tool], bool] = lambda tool: True
+    """A tool that it does not admit is neither listed nor found by `tool_catalog`."""
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [tool for tool in self.known if self.admits(tool)]
+
+    def declared(self, window: int) -> list[ToolSpec]:
+        """What every request lists."""
+        return offered([tool.spec for tool in self.tools], window)
+
+    async def load(self, name: str) -> None:
+        """Make ready a tool that is known only once its source has started."""
+
+    def find(self, name: str) -> Tool:
+        """Admitted or not, so that the caller can say why it does not run."""
+        for tool in (*self.known, catalog_of(self.tools)):
+            if name == tool.name or name in tool.aliases:
+                return tool
+        names = ", ".join(tool.name for tool in self.tools)
+        raise ToolError(f"There is no tool {name[:60]!r}. The tools are: {names}.")
 
 
 def offered(tools: Sequence[ToolSpec], window: int) -> list[ToolSpec]:

@@ -1,5 +1,6 @@
 """What a tool is given to work with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from stilts.core.events import Emit
@@ -18,3 +19,5 @@ class ToolContext:
     memory: Memories
     max_chars: int = 8_000
     """The most text that one result may hold. A tool that has more says what it left out."""
+    interrupt: Callable[[str], None] = lambda text: None
+    """Tells the model something at its next step, in this run or the next."""

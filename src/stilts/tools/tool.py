@@ -31,6 +31,12 @@ class Action:
     preview: str = ""
     paths: Sequence[Path] | None = None
     """The only files that it will change, where that is known."""
+    concern: str = ""
+    """What it reaches beyond the sandbox and the workspace, in a sentence. It needs approval."""
+    insists: bool = False
+    """Only a person can approve it, and each time."""
+    consent: str = ""
+    """A standing consent that covers it, such as "web". A person gives it, once."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,8 @@ class Tool:
     """A function `(context, **arguments)`, plain or async, whose docstring the model reads.
 
     It returns a `ToolResult` or a string. An edit tool returns a `Changeset` instead and
-    writes nothing itself, so that its diff can be approved first.
+    writes nothing itself, so that its diff can be approved first. One whose arguments decide
+    what must be approved returns an `Action`.
     """
 
     function: Callable[..., Any]
@@ -60,8 +67,12 @@ class Tool:
 
     async def prepare(self, context: ToolContext, arguments: Mapping[str, Any]) -> Action:
         """Plan a call with validated arguments. Nothing changes until the action runs."""
-        if inspect.signature(self.function, eval_str=True).return_annotation is Changeset:
+        returns = inspect.signature(self.function, eval_str=True).return_annotation
+        if returns is Changeset:
             return _applying(await self._invoke(context, arguments))
+        if returns is Action:
+            action: Action = await self._invoke(context, arguments)
+            return action
 
         async def run() -> ToolResult:
             result = await self._invoke(context, arguments)

@@ -4,10 +4,23 @@ import asyncio
 from dataclasses import replace
 from difflib import get_close_matches
 
-from stilts.app.slash import context, looking, metrics, model, session
+from stilts.app.slash import (
+    attachments,
+    context,
+    jobs,
+    looking,
+    metrics,
+    model,
+    permissions,
+    session,
+    web,
+    work,
+)
 from stilts.app.slash.command import Call, Slash, slash
 from stilts.core.errors import StiltsError, UsageError
 from stilts.core.events import CommandFinished
+
+_GROUPS = (model, permissions, work, jobs, attachments, web, looking, metrics, context, session)
 
 
 @slash("/help")
@@ -21,7 +34,7 @@ COMMANDS = {
     command.name: command
     for group in (
         [list_commands],
-        *(vars(m).values() for m in (model, looking, metrics, context, session)),
+        *(vars(m).values() for m in _GROUPS),
     )
     for command in group
     if isinstance(command, Slash)

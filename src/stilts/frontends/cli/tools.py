@@ -13,6 +13,7 @@ from stilts.frontends.cli.terminal import Status, plain
 
 if TYPE_CHECKING:
     from stilts.core.events import ToolFinished
+    from stilts.tools.tool import Tool
 
 _MAX_CHARS = 40_000
 
@@ -21,16 +22,12 @@ _MAX_CHARS = 40_000
 @json_option
 def tools(as_json: bool) -> None:
     """List the tools."""
+    import asyncio
     from dataclasses import asdict
 
-    from stilts.agent.context.tools import SessionTools
-    from stilts.app.home import home
-    from stilts.app.runtime import runtime_tools
-    from stilts.app.settings import Config
-    from stilts.tools.builtin import TOOLS
     from stilts.tools.catalog import USE_TOOL, catalog_of
 
-    every = (*TOOLS, *SessionTools(None, home(), Path.cwd()).tools, *runtime_tools(Config()))
+    every = asyncio.run(_listed(Path.cwd()))
     effects = [(each, str(each.effect)) for each in (*every, catalog_of(every))]
     effects.append((USE_TOOL, "any"))
     if as_json:
@@ -68,6 +65,14 @@ def tool(name: str, arguments: str, as_json: bool, directory: Path | None) -> No
     sys.exit(0 if done else 1)
 
 
+async def _listed(root: Path) -> "list[Tool]":
+    from stilts.app.config import load_config
+    from stilts.app.toolbox import open_toolbox
+
+    async with open_toolbox(root, load_config(root).config, lambda event: None) as toolbox:
+        return toolbox.tools
+
+
 def _parse(arguments: str) -> dict[str, Any]:
     example = """Give an object, such as '{"path": "README.md"}'."""
     try:
@@ -86,7 +91,7 @@ async def _run(name: str, arguments: dict[str, Any], root: Path, status: Status)
     from stilts.agent.events import EventBus
     from stilts.agent.executor import Executor
     from stilts.app.config import load_config
-    from stilts.app.wiring import open_toolbox
+    from stilts.app.toolbox import open_toolbox
     from stilts.core.events import Event, ToolFinished
     from stilts.core.messages import ToolCall
 
@@ -97,7 +102,7 @@ async def _run(name: str, arguments: dict[str, Any], root: Path, status: Status)
     seen: list[Event] = []
     events.subscribe(seen.append)
     events.subscribe(status.show)
-    with open_toolbox(root, loaded.config, events.emit) as toolbox:
+    async with open_toolbox(root, loaded.config, events.emit) as toolbox:
         executor = Executor(toolbox, f"stilts tool {name}", record=lambda evidence: 0)
         executor.context = replace(executor.context, max_chars=_MAX_CHARS)
         await executor.call(ToolCall(name=name, arguments=arguments))

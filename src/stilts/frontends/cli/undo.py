@@ -17,7 +17,7 @@ def undo(directory: Path | None) -> None:
     A file that you have changed since is left as it is, and the exit status is then 1.
     """
     from stilts.app.config import load_config
-    from stilts.app.wiring import open_history
+    from stilts.app.toolbox import open_history
 
     root = directory or Path.cwd()
     undone = open_history(root, load_config(root).config).undo()

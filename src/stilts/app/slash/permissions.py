@@ -1,0 +1,1 @@
+"""Commands for what may run unasked."""

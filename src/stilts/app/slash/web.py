@@ -1,0 +1,1 @@
+"""Commands for searching the web."""

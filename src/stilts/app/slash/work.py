@@ -1,0 +1,1 @@
+"""Commands for the plan and the session's changes."""

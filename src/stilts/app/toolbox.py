@@ -1,0 +1,53 @@
+"""Gathering the tools that a session, or `stilts tool`, can call."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from pathlib import Path
+
+from stilts.agent.context.tools import SessionTools
+from stilts.agent.executor import Toolbox
+from stilts.app.documents import document_tools
+from stilts.app.extensions import open_catalog
+from stilts.app.home import home
+from stilts.app.runtime import runtime_tools
+from stilts.app.settings import Config
+from stilts.app.web import open_web_tools
+from stilts.core.events import Emit
+from stilts.knowledge.index import Index
+from stilts.knowledge.memory.store import Memories
+from stilts.safety.approvals import Approvals
+from stilts.safety.sandbox import Sandbox
+from stilts.store.log import Log
+from stilts.tools.builtin import TOOLS
+from stilts.tools.context import ToolContext
+from stilts.tools.media import media_tools
+from stilts.workspace.paths import Workspace
+from stilts.workspace.undo import History
+
+
+def open_history(root: Path, config: Config, state: Path | None = None) -> History:
+    return History(Workspace(root, config.workspace), (state or home()) / "snapshots")
+
+
+@asynccontextmanager
+async def open_toolbox(
+    root: Path, config: Config, emit: Emit, state: Path | None = None, log: Log | None = None
+) -> AsyncIterator[Toolbox]:
+    workspace, state = Workspace(root, config.workspace), state or home()
+    async with AsyncExitStack() as stack:
+        index = stack.enter_context(closing(Index(workspace, state / "index", config.index)))
+        sandbox = Sandbox(workspace.root, config.commands, private=[home()])
+        stack.push_async_callback(sandbox.aclose)
+        memory = Memories(state, workspace.root, config.memory, config.index)
+        context = ToolContext(workspace, sandbox, index, emit, memory)
+        tools = (
+            *TOOLS,
+            *document_tools(config, state, log),
+            *await stack.enter_async_context(open_web_tools(config, state)),
+            *media_tools(config.media, state, home()),
+            *SessionTools(log, state, workspace.root).tools,
+            *runtime_tools(config),
+        )
+        catalog = await stack.enter_async_context(open_catalog(tools, context, config))
+        history = open_history(root, config, state)
+        yield Toolbox(catalog, context, history, Approvals(emit), config.approve)

@@ -1,0 +1,7 @@
+"""Settings for reading documents."""
+
+from stilts.core.settings import Settings
+
+
+class DocumentSettings(Settings):
+    pass

@@ -1,0 +1,7 @@
+"""Settings for searching and fetching."""
+
+from stilts.core.settings import Settings
+
+
+class WebSettings(Settings):
+    pass

@@ -1,0 +1,1 @@
+"""Tools that users add: skills, programs, entry points and MCP servers."""
