@@ -8,6 +8,7 @@ from stilts.core.errors import ModelError, UsageError
 from stilts.core.events import Notice, Progress
 from stilts.runtime.errors import HubRefusedError, HubUnreachableError
 from stilts.runtime.library import Library
+from stilts.runtime.projectors import projector_of
 from tests.support.hub import Hub
 from tests.support.runtime import ignore
 
@@ -18,7 +19,7 @@ REPO, FILE = "maker/Big-GGUF", "big-Q4_K_M.gguf"
 def gguf(hub, tiny, library):
     data = tiny.path.read_bytes() + bytes(range(256)) * 4096
     library.remove(tiny)
-    hub.repos[REPO] = {FILE: data, "big-Q8_0.gguf": data, "mmproj-F16.gguf": b"", "README.md": b""}
+    hub.repos[REPO] = {FILE: data, "big-Q8_0.gguf": data, "README.md": b""}
     hub.requests.clear()
     return data
 
@@ -39,6 +40,15 @@ async def test_a_pull_is_announced_shows_progress_and_fetches_one_file(hub, libr
     assert REPO in events[0].content
     assert (events[-1].done, events[-1].total) == (len(gguf), len(gguf))
     assert library.list() == [model]
+
+
+async def test_a_pull_brings_the_projector_which_is_no_model_itself(hub, library, gguf):
+    hub.repos[REPO] |= {"MMPROJ-vl-F32.gguf": b"larger", "MMPROJ-vl-F16.gguf": b"lens"}
+    model = await library.pull(REPO, "", ignore)
+    assert [name for name, _ in hub.downloads()] == [FILE, "MMPROJ-vl-F16.gguf"]
+    assert [file.name for file in model.files] == [FILE]
+    assert projector_of(model.path).read_bytes() == b"lens"
+    assert model.size == len(gguf) + len(b"lens")
 
 
 async def test_an_installed_model_causes_no_traffic(hub, library, gguf):

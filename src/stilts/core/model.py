@@ -6,13 +6,19 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal, Protocol
 
-from stilts.core.messages import Message
+from stilts.core.messages import Image, Message
 from stilts.core.tool import ToolSpec
 
 Think = Literal["auto", "on", "off", "low", "medium", "high", "max"]
 
 CHARS_PER_TOKEN = 4
 """A rough figure, for budgets that need no exact count."""
+
+IMAGE_PIXELS = 1_500_000
+"""The most that an image is sent with: a page at about 125 dots to the inch."""
+
+IMAGE_TOKENS = 2_000
+"""What such an image costs the usual encoder, at a token for every 28 by 28 pixels."""
 
 ENOUGH_THINKING = "I have thought enough, and will act on it now."
 """Closes a thought that has used up its budget."""
@@ -35,6 +41,8 @@ class Capabilities:
     """The server can continue a reply that the request begins."""
     constraints: bool = False
     odds: bool = False
+    vision: bool = False
+    """It takes images, or nothing shows that it does not."""
     slots: int = 1
     parallel: int = 1
     """Conversations that the server can answer at once."""
@@ -67,6 +75,10 @@ class Request:
     verbatim: bool = False
     """Look for no calls in the reply and keep its white space: it may be a file's content."""
     slot: Slot = Slot.MAIN
+
+    @property
+    def images(self) -> list[Image]:
+        return [part for m in self.messages for part in m.parts if isinstance(part, Image)]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Self
 from urllib.parse import urlencode
 
 from stilts.core.errors import ModelError
-from stilts.core.messages import Image, Message
+from stilts.core.messages import Message
 from stilts.core.model import (
     ENOUGH_THINKING,
     Capabilities,
@@ -79,6 +79,7 @@ class LlamaModel:
         template: _Template,
         capabilities: Capabilities,
         queue: Queue,
+        seeing: Connection,
     ) -> None:
         self.name = name
         self.capabilities = capabilities
@@ -88,6 +89,7 @@ class LlamaModel:
         self._queue = queue
         self._served_name = served_name
         self._connection = connection
+        self._seeing = seeing
         self._sampling = sampling
         self._template = template
         self._opens_thinking = False
@@ -102,7 +104,9 @@ class LlamaModel:
         sampling: Sampling,
         context_window: int,
         queue: Queue = lambda slot: nullcontext(),
+        seeing: Lease | None = None,
     ) -> Self:
+        """`seeing` gives the same server with a projector loaded, for requests with images."""
         connection = Connection(lease)
         try:
             # A server that routes between several models describes only the one that is named.
@@ -121,16 +125,23 @@ class LlamaModel:
             prefill=True,
             constraints=True,
             odds=True,
+            vision=bool(seeing or (props.get("modalities") or {}).get("vision")),
             slots=slots,
             parallel=max(slots // len(Slot), 1),
             parameters=await _parameters(connection, served_name) if template.tools else 0,
         )
-        return cls(name, served_name, connection, sampling, template, capabilities, queue)
+        for_images = Connection(seeing) if seeing else connection
+        return cls(
+            name, served_name, connection, sampling, template, capabilities, queue, for_images
+        )
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        if request.images and not self.capabilities.vision:
+            raise ModelError(f"{self.name} cannot see images. Choose a vision model.")
         body, echo = await self._prefilled_body(request)
         reader = Reader(request, opens_thinking=self._opens_thinking, thinks=self._template.thinks)
-        chunks = self._connection.stream(at("/v1/chat/completions"), body)
+        connection = self._seeing if request.images else self._connection
+        chunks = connection.stream(at("/v1/chat/completions"), body)
         items = Completion(reader, echo=echo).read(chunks)
         async with self._queue(body["id_slot"]), aclosing(items):
             async for item in items:
@@ -138,7 +149,7 @@ class LlamaModel:
                 yield item
 
     async def count(self, request: Request) -> int | None:
-        if any(isinstance(part, Image) for message in request.messages for part in message.parts):
+        if request.images:
             return None  # The tokenizer sees only an image's marker.
         try:
             return len(await self.tokenize(await self.render(request))) or None

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Self
 
 from stilts.core.errors import ContextOverflowError, ModelError
-from stilts.core.messages import Image, Message
+from stilts.core.messages import Message
 from stilts.core.model import Capabilities, Delta, Reply, Request, Usage
 from stilts.models.dialects.reader import Reader
 from stilts.models.history import normalise
@@ -181,7 +181,7 @@ class Output:
 
 def _prompts(request: Request) -> tuple[str, str]:
     """The system prompt and the one turn that the program takes, which quotes any earlier ones."""
-    if any(isinstance(part, Image) for message in request.messages for part in message.parts):
+    if request.images:
         raise ModelError('The llama-cli back end takes no images. Set runtime.backend to "auto".')
     messages: Sequence[Message] = request.messages
     if request.tools:

@@ -104,6 +104,7 @@ class OpenAIModel:
             prefill=vendor.transformers,
             constraints=vendor.choose is not None,
             odds=vendor.transformers,
+            vision=True,  # The API has no way to ask, and a server that cannot see refuses.
             parallel=self._parallel,
         )
 

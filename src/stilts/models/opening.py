@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from stilts.core.errors import ModelError
@@ -23,6 +24,7 @@ from stilts.models.settings import Sampling
 from stilts.runtime.library import Library
 from stilts.runtime.locks import holding
 from stilts.runtime.ollama.settings import OllamaSettings
+from stilts.runtime.projectors import projector_of
 from stilts.runtime.settings import RuntimeSettings
 
 
@@ -84,9 +86,12 @@ async def open_model(
 
     from stilts.runtime.embedded import EmbeddedServer
 
-    embedded = EmbeddedServer(home, runtime).lease(name, path, context_window, emit)
+    serve = partial(EmbeddedServer(home, runtime).lease, name, path, context_window, emit)
+    seeing = serve(projector) if (projector := projector_of(path)) else None
     queue = _queue(home, "embedded", emit)
-    return await LlamaModel.connect(name, path.name, embedded, sampling, context_window, queue)
+    return await LlamaModel.connect(
+        name, path.name, serve(), sampling, context_window, queue, seeing
+    )
 
 
 def _queue(home: Path, server: str, emit: Emit) -> Queue:

@@ -7,7 +7,7 @@ Starting or ending a server, and taking a lease, happen only while holding `gate
 import json
 import secrets
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,11 @@ class Launch:
     program: str = ""
     """The user's llama-server. Empty for the embedded one."""
     built: int = 0
+    projector: str = ""
+
+    def suffices_for(self, wanted: "Launch") -> bool:
+        """A server that can see also answers plain text."""
+        return wanted in (self, replace(self, projector=""))
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ class _Wanted:
     path: Path
     context_window: int
     emit: Emit
+    projector: Path | None = None
 
 
 class EmbeddedServer:
@@ -36,9 +37,12 @@ class EmbeddedServer:
         self._desk = Desk(home.absolute() / "runtime")
         self._settings = settings
 
-    def lease(self, model: str, path: Path, context_window: int, emit: Emit) -> Lease:
+    def lease(
+        self, model: str, path: Path, context_window: int, emit: Emit, projector: Path | None = None
+    ) -> Lease:
         """Serves the GGUF file at `path`, with this window or the model's maximum if lower."""
-        return partial(self._leased, _Wanted(model, path.absolute(), context_window, emit))
+        wanted = _Wanted(model, path.absolute(), context_window, emit, projector)
+        return partial(self._leased, wanted)
 
     def serves(self, model: str, context_window: int) -> bool:
         """Whether a request for this model would find its server ready, and start none."""
@@ -47,7 +51,7 @@ class EmbeddedServer:
             return False
         wanted = _Wanted(model, Path(record.launch.path), context_window, lambda event: None)
         try:
-            return record.launch == self._launch(wanted, record.trained_window)
+            return self._suffices(record, wanted)
         except (StiltsError, OSError):
             return False
 
@@ -116,7 +120,7 @@ class EmbeddedServer:
             self._desk.prepare()
             async with holding(self._desk.gate):
                 record = self._running()
-                if record and record.launch == self._launch(wanted, record.trained_window):
+                if record and self._suffices(record, wanted):
                     return record, self._desk.take_lease()
                 if not record or not self._desk.requests_in_flight():
                     return await self._replace(wanted), self._desk.take_lease()
@@ -131,7 +135,7 @@ class EmbeddedServer:
         from stilts.runtime.planning.guard import refusal_for_model
 
         # Whatever can be refused is refused first, so that it does not cost the warm server.
-        model, settings = read_anatomy(wanted.path), self._settings
+        model, settings = read_anatomy(wanted.path, wanted.projector), self._settings
         launch = self._launch(wanted, model.trained_window)
         command = await asyncio.to_thread(server_command, launch, self._desk)
         window = launch.context_window
@@ -179,6 +183,9 @@ class EmbeddedServer:
         record = self._desk.read()
         return record if record and process.find(record) else None
 
+    def _suffices(self, record: Record, wanted: _Wanted) -> bool:
+        return record.launch.suffices_for(self._launch(wanted, record.trained_window))
+
     def _launch(self, wanted: _Wanted, trained_window: int) -> Launch:
         window = min(wanted.context_window, trained_window or wanted.context_window)
-        return launch_for(wanted.path, window, self._settings)
+        return launch_for(wanted.path, window, self._settings, wanted.projector)

@@ -30,7 +30,9 @@ _WITHOUT_A_GPU: dict[str, tuple[object, ...]] = {
 }
 
 
-def launch_for(path: Path, window: int, settings: RuntimeSettings) -> Launch:
+def launch_for(
+    path: Path, window: int, settings: RuntimeSettings, projector: Path | None = None
+) -> Launch:
     if settings.backend == "llama-cli":
         raise UsageError('The llama-cli back end has no server. Set runtime.backend to "auto".')
     program = own_program(settings)
@@ -42,6 +44,7 @@ def launch_for(path: Path, window: int, settings: RuntimeSettings) -> Launch:
         tuning=dumped(settings),
         program=str(program or ""),
         built=program.stat().st_mtime_ns if program else 0,
+        projector=str(projector.absolute()) if projector else "",
     )
 
 
@@ -78,6 +81,7 @@ def server_command(launch: Launch, desk: Desk) -> list[str]:
     return [
         launch.program,
         *("--model", launch.path, "--ctx-size", str(launch.context_window)),
+        *(("--mmproj", launch.projector) if launch.projector else ()),
         *as_options(launch.tuning, offered, gpu=gpu),
         *(word for words in _IF_OFFERED if words[0] in offered for word in words),
         *("--slot-save-path", f"{desk.slots}{os.sep}"),

@@ -13,7 +13,8 @@ from pathlib import Path
 from stilts.core.errors import ModelError, UsageError
 from stilts.core.events import Emit, Notice
 from stilts.runtime.locks import holding, try_lock
-from stilts.runtime.quants import preference
+from stilts.runtime.projectors import projector_of
+from stilts.runtime.quants import is_model, preference
 from stilts.runtime.settings import RuntimeSettings
 
 REPO = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
@@ -36,7 +37,7 @@ class InstalledModel:
 
     @property
     def size(self) -> int:
-        return sum(file.stat().st_size for file in self.files)
+        return sum(file.stat().st_size for file in (*self.files, projector_of(self.path)) if file)
 
     def answers_to(self, name: str, quant: str) -> bool:
         short = self.repo.partition("/")[2].lower()
@@ -52,7 +53,7 @@ class Library:
     def list(self) -> Sequence[InstalledModel]:
         models = []
         for folder in self._folder.glob("[!.]*/*/*"):
-            if files := sorted(folder.glob("*.[gG][gG][uU][fF]")):
+            if files := sorted(file for file in folder.glob("*") if is_model(file.name)):
                 owner, repo, quant = folder.parts[-3:]
                 models.append(InstalledModel(f"{owner}/{repo}", quant, tuple(files)))
         return sorted(models, key=lambda model: (model.repo.lower(), preference(model.quant)))

@@ -12,7 +12,8 @@ from stilts.runtime.errors import UnconvertibleError
 from stilts.runtime.header import read_header
 from stilts.runtime.hub import RemoteFile, Repository
 from stilts.runtime.machine import size_text
-from stilts.runtime.quants import by_quant, choose_quant
+from stilts.runtime.projectors import PULLED_PROJECTOR
+from stilts.runtime.quants import best_projector, by_quant, choose_quant
 
 _REPORT_SECONDS = 0.2
 _TOKENIZER_EXTRAS = ("tokenizer_config.json", "chat_template.jinja", "chat_template.json")
@@ -48,15 +49,21 @@ class Pull:
         """The quantisation that was fetched, and its files."""
         if quants := by_quant(self.repo.files):
             quant = choose_quant(self.repo.name, wanted_quant, quants)
-            paths = await self._download(quants[quant], f"{self.repo.name}:{quant}")
-            try:
-                read_header(paths[0])
-            except ModelError as error:
-                for path in paths:
-                    path.unlink()
-                raise ModelError(f"{self.repo.name}:{quant} is not a valid GGUF file.") from error
-            return quant, paths
+            return quant, await self._fetch_gguf(quants[quant], f"{self.repo.name}:{quant}")
         return await self._convert(wanted_quant)
+
+    async def _fetch_gguf(self, parts: list[str], label: str) -> list[Path]:
+        projector = best_projector(self.repo.files)
+        paths = await self._download([*parts, projector] if projector else parts, label)
+        try:
+            read_header(paths[0])
+        except ModelError as error:
+            for path in paths:
+                path.unlink()
+            raise ModelError(f"{label} is not a valid GGUF file.") from error
+        if projector:
+            paths[-1] = paths[-1].replace(self.folder / PULLED_PROJECTOR)
+        return paths
 
     async def _convert(self, wanted_quant: str) -> tuple[str, list[Path]]:
         from stilts.runtime.convert.checkpoint import shard_names

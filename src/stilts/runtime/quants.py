@@ -16,22 +16,48 @@ _QUANT = re.compile(
     r"(?![A-Z0-9])"
 )
 _PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)", re.IGNORECASE)
-_NOT_A_MODEL = re.compile(r"mmproj|^imatrix|imatrix\.gguf$", re.IGNORECASE)
+_IMATRIX = re.compile(r"^imatrix|imatrix\.gguf$", re.IGNORECASE)
+# A projector is small and suffers from rounding. Not every processor is quick at BF16.
+_PREFERRED_PROJECTORS = ("F16", "FP16", "BF16", "Q8_0", "F32")
 
 
 def by_quant(files: Iterable[str]) -> dict[str, list[str]]:
     """Each quantisation's files, in order: one, or the parts of a split model."""
     models: dict[str, list[str]] = {}
     for file in sorted(files):
-        name = PurePosixPath(file).name
-        if name.lower().endswith(".gguf") and not _NOT_A_MODEL.search(name):
+        if is_model(PurePosixPath(file).name):
             models.setdefault(_PART.sub("-split", file), []).append(file)
     quants: dict[str, list[str]] = {}
     # Where two models share a label, the plainer name is the main one, and is not split.
     for model in sorted(models, key=len):
-        labels = _QUANT.findall(model.upper()) or [_UNLABELLED]
-        quants.setdefault(labels[-1], models[model])
+        quants.setdefault(_label(model), models[model])
     return quants
+
+
+def is_model(name: str) -> bool:
+    return name.lower().endswith(".gguf") and not (is_projector(name) or _IMATRIX.search(name))
+
+
+def is_projector(name: str) -> bool:
+    """Whether it is the file that turns images into a model's input."""
+    return name.lower().endswith(".gguf") and "mmproj" in name.lower()
+
+
+def best_projector(files: Iterable[str]) -> str:
+    """Empty if there is none."""
+    ranks = {label: rank for rank, label in enumerate(_PREFERRED_PROJECTORS)}
+    offered = sorted(file for file in files if is_projector(PurePosixPath(file).name))
+    return min(offered, key=lambda file: ranks.get(_label(file), len(ranks)), default="")
+
+
+def family(name: str) -> str:
+    """What a model's files have in common, whatever their quantisation, part or role."""
+    unlabelled = _QUANT.sub("", _PART.sub("", name).upper())
+    return re.sub(r"MMPROJ|MODEL|GGUF|[\W_]", "", unlabelled)
+
+
+def _label(file: str) -> str:
+    return str((_QUANT.findall(file.upper()) or [_UNLABELLED])[-1])
 
 
 def preference(quant: str) -> tuple[int, str]:

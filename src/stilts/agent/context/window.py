@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stilts.core.errors import ContextOverflowError
-from stilts.core.model import CHARS_PER_TOKEN, Model, Request
+from stilts.core.model import CHARS_PER_TOKEN, IMAGE_TOKENS, Model, Request
 
 Part = Literal["result", "evidence", "notes", "memory", "history", "rules"]
 Pressure = Literal["low", "rising", "high", "critical"]
@@ -25,6 +25,7 @@ _SHORTEST_REPLY = 64
 _MESSAGE_BYTES = 24
 """What a template puts around each message."""
 _GUESSED_DENSITY, _LEAST_DENSITY = 1 / 3, 1 / 6
+_LEAST_IMAGE_TOKENS = 64
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Window:
     _refused_at: float = math.inf
     _density: float = _GUESSED_DENSITY
     """Tokens to a byte, as the server last counted them."""
+    _image_tokens: int = IMAGE_TOKENS
 
     @property
     def fill(self) -> float:
@@ -67,7 +69,7 @@ class Window:
         self.size = int(min(model.capabilities.context_window, self._refused_at))
 
     def estimate(self, request: Request) -> int:
-        return math.ceil(_bytes(request) * self._density)
+        return self._text_tokens(request) + len(request.images) * self._image_tokens
 
     async def measure(self, model: Model, request: Request) -> None:
         """No token is shorter than a byte, so a short request needs no trip to the tokenizer."""
@@ -82,13 +84,21 @@ class Window:
 
     def learn(self, request: Request, tokens: int) -> None:
         # Some servers leave the cached tokens out of their count.
-        self.used, self._density = tokens, max(tokens / _bytes(request), _LEAST_DENSITY)
+        self.used = tokens
+        if images := len(request.images):
+            each = (tokens - self._text_tokens(request)) // images
+            self._image_tokens = max(each, _LEAST_IMAGE_TOKENS)
+        else:
+            self._density = max(tokens / _bytes(request), _LEAST_DENSITY)
 
     def learn_from(self, refusal: ContextOverflowError, request: Request) -> None:
         """A refusal that gives no figures still shows that the window is under this request."""
         self.learn(request, refusal.tokens or self.estimate(request))
         self.size = min(self.size, refusal.window or self.used)
         self._refused_at = self.size
+
+    def _text_tokens(self, request: Request) -> int:
+        return math.ceil(_bytes(request) * self._density)
 
 
 def _bytes(request: Request) -> int:

@@ -14,6 +14,7 @@ from stilts.runtime.embedded import EmbeddedServer
 from stilts.runtime.header import read_contents
 from stilts.runtime.library import InstalledModel
 from stilts.runtime.planning.guard import refusal
+from stilts.runtime.projectors import projector_of
 
 CANNOT_CHAT = "It cannot chat."
 
@@ -47,11 +48,17 @@ async def model_file(path: Path, sources: Sources) -> ModelEntry:
         memory=held if is_running else 0,
     )
     guard = partial(refusal, path, sources.context_window, sources.runtime, reclaimable=held)
-    return await asyncio.to_thread(with_facts_of, path, entry, guard)
+    sees = projector_of(path) is not None and sources.runtime.backend != "llama-cli"
+    return await asyncio.to_thread(with_facts_of, path, entry, guard, sees=sees)
 
 
 def with_facts_of(
-    path: Path, entry: ModelEntry, guard: Callable[[], str], *, template: str = ""
+    path: Path,
+    entry: ModelEntry,
+    guard: Callable[[], str],
+    *,
+    template: str = "",
+    sees: bool = False,
 ) -> ModelEntry:
     """`guard` says why it would not fit. A server may use `template` in place of the file's."""
     try:
@@ -66,7 +73,7 @@ def with_facts_of(
     facts = {
         "path": str(path),
         "architecture": architecture,
-        "capabilities": capabilities,
+        "capabilities": (*capabilities, "vision") if sees else capabilities,
         "parameters": sum(math.prod(tensor.shape) for tensor in tensors),
         "size": path.stat().st_size,
         "context_window": fields.get(f"{architecture}.context_length", 0),

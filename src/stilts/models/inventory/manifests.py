@@ -29,7 +29,8 @@ def stored_models(sources: Sources) -> list[ModelEntry]:
             text = template.decode(errors="replace")
             # Ollama has its own tuning, and uses GPUs that the embedded server cannot.
             guard = partial(refusal_for_size, layers["model"].stat().st_size, sources.runtime)
-            entries.append(with_facts_of(layers["model"], entry, guard, template=text))
+            sees = "projector" in layers
+            entries.append(with_facts_of(layers["model"], entry, guard, template=text, sees=sees))
     return entries
 
 

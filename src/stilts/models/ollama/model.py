@@ -34,6 +34,7 @@ class OllamaModel:
             prefill=self._raw_mode,
             constraints=self._raw_mode,
             odds=self._raw_mode,
+            vision="vision" in self._requests.shown.capabilities,
             parameters=self._requests.shown.parameter_count,
         )
 

@@ -60,7 +60,7 @@ class Requests:
     def raw(self, request: Request, prompt: str) -> Json:
         """Asks `/api/generate` to continue a rendered prompt."""
         body = self._common(request) | {"prompt": prompt, "raw": True, "think": False}
-        images = [image for message in request.messages for image in _images(message)]
+        images = [image.base64 for image in request.images]
         return body | ({"images": images} if images else {})
 
     def temperature(self, request: Request) -> float:
@@ -101,7 +101,7 @@ class Requests:
     def _messages(self, request: Request) -> list[Message]:
         messages = list(request.messages)
         # Ollama would drop the image without a word.
-        if "vision" not in self.shown.capabilities and any(map(_images, messages)):
+        if "vision" not in self.shown.capabilities and request.images:
             raise ModelError(f"ollama:{self.shown.name} cannot see images. Choose a vision model.")
         if not self.native_calls:
             messages = list(calls_as_text(messages, PROMPTED))

@@ -35,6 +35,7 @@ class LibraryEngine:
         record, launch = self._record, self._record.launch
         params = xllamacpp.CommonParams()
         params.model.path = launch.path
+        params.mmproj.path = launch.projector
         params.hostnames = [record.socket or "127.0.0.1"]
         params.api_keys = [record.api_key]
         params.ui = False

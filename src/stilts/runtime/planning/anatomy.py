@@ -85,7 +85,8 @@ class _Fields:
         return int(value) if isinstance(value, int | float) and 0 < value < 2**32 else 0
 
 
-def read_anatomy(path: Path) -> Anatomy:
+def read_anatomy(path: Path, projector: Path | None = None) -> Anatomy:
+    """A `projector` adds its weights."""
     fields, tensors = read_contents(path)
     field = _Fields(fields)
     blocks: dict[int, list[Tensor]] = defaultdict(list)
@@ -99,7 +100,7 @@ def read_anatomy(path: Path) -> Anatomy:
     experts_used = field("expert_used_count") or 1
     return Anatomy(
         layers=[_layer(field, number, blocks[number]) for number in range(count)],
-        tensors=tensors,
+        tensors=tensors + (read_contents(projector)[1] if projector else []),
         output=output.size if output else 0,
         tied="output.weight" not in named,
         trained_window=field("context_length"),
