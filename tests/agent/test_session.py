@@ -16,6 +16,7 @@ from stilts.core.errors import ContextOverflowError, StiltsError
 from stilts.core.tool import Effect
 from stilts.models.history import normalise
 from stilts.store.sessions import Store
+from stilts.tools.catalog import Catalog
 from stilts.tools.tool import tool
 from tests.support.model import Hang, ScriptedModel, calls, talking_to
 from tests.support.runtime import eventually
@@ -158,7 +159,7 @@ async def test_a_tools_progress_arrives_on_the_loop_and_its_text_is_capped(tmp_p
     threads = set()
     model = ScriptedModel(calls("chatter"), "Done.")
     async with talking_to(model, tmp_path) as talk:
-        talk.session.setup.toolbox = replace(talk.session.setup.toolbox, tools=[chatter])
+        talk.session.setup.toolbox = replace(talk.session.setup.toolbox, catalog=Catalog([chatter]))
         talk.session.events.subscribe(lambda event: threads.add(threading.current_thread()))
         await talk.ask("Go.")
     assert talk.seen(events.Progress)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import random
 from pathlib import Path
 
@@ -181,8 +182,11 @@ def test_chat_changes_session_and_leaves(tmp_path):
 
 
 async def test_the_manual_lists_every_command(worked):
-    page = (Path(__file__).parents[2] / "docs" / "context.md").read_text("utf-8")
-    assert set((await worked.say("/help")).split("\n")) <= set(page.split("\n"))
+    page, listed = Path(__file__).parents[2] / "docs" / "commands.md", await worked.say("/help")
+    prose, _, rest = page.read_text("utf-8").split("```")
+    if os.environ.get("UPDATE_DOCS"):
+        page.write_text(f"{prose}```\n{listed}\n```{rest}", "utf-8")
+    assert listed in page.read_text("utf-8"), "Run this test with UPDATE_DOCS=1."
 
 
 @pytest.mark.parametrize("line", ["/compact", "/rebase", "/clear"])

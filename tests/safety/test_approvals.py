@@ -5,7 +5,6 @@ import pytest
 from stilts.core.commands import Approval
 from stilts.core.errors import UsageError
 from stilts.core.events import ApprovalRequested
-from stilts.core.messages import ToolCall
 from stilts.safety.approvals import Approvals
 
 
@@ -19,9 +18,9 @@ def approvals(events):
     return Approvals(events.append)
 
 
-async def asking(approvals, tool="run_shell"):
-    """A request that has been made, and is waiting if it has to."""
-    task = asyncio.create_task(approvals.ask(ToolCall(name=tool, arguments={}), "why", "what"))
+async def asking(approvals):
+    request = ApprovalRequested(approval_id="a1", tool_calls=[], reason="why", preview="what")
+    task = asyncio.create_task(approvals.ask(request))
     await asyncio.sleep(0)
     return task
 
@@ -34,27 +33,6 @@ async def test_a_call_waits_for_its_answer(approvals, events, allow, verdict):
     approvals.answer(Approval(approval_id=request.approval_id, allow=allow))
     assert (await task).allow is allow
     assert (events[-1].approval_id, events[-1].content) == (request.approval_id, verdict)
-
-
-@pytest.mark.parametrize(
-    ("allow", "scope", "next_tool", "asks_again"),
-    [
-        (True, "session", "run_shell", False),
-        (True, "session", "run_python", True),
-        (True, "once", "run_shell", True),
-        (False, "session", "run_shell", True),
-    ],
-)
-async def test_only_a_yes_for_the_session_stands(
-    approvals, events, allow, scope, next_tool, asks_again
-):
-    first = await asking(approvals)
-    approvals.answer(Approval(approval_id=events[0].approval_id, allow=allow, scope=scope))
-    await first
-    second = await asking(approvals, next_tool)
-    assert isinstance(events[-1], ApprovalRequested) is asks_again
-    assert second.done() is not asks_again
-    second.cancel()
 
 
 async def test_a_cancelled_request_expires_and_takes_no_answer(approvals, events):

@@ -5,11 +5,14 @@ import venv
 import pytest
 
 from stilts.agent.executor import Executor, Toolbox
+from stilts.agent.gate import Gate
+from stilts.agent.inbox import Inbox
 from stilts.core.commands import Approval
 from stilts.core.errors import ToolError
 from stilts.core.events import ApprovalRequested
 from stilts.core.messages import ToolCall
-from stilts.safety.approvals import Approvals
+from stilts.safety.approvals import Approvals, Questions
+from stilts.safety.permissions import Permissions, PermissionSettings
 from stilts.safety.process import Completed
 from stilts.safety.sandbox import Sandbox
 from stilts.safety.settings import CommandSettings
@@ -77,9 +80,9 @@ def executor(context, home, answer):
 
     approvals = Approvals(emit)
     history = History(context.workspace, home / "snapshots")
-    return Executor(
-        Toolbox(Catalog(list(JOBS)), context, history, approvals, "auto"), "test", lambda _: None
-    )
+    gate = Gate("auto", Permissions(PermissionSettings(), home / "consents"), approvals, home)
+    toolbox = Toolbox(Catalog(list(JOBS)), context, history, gate, Questions(emit), Inbox())
+    return Executor(toolbox, "test", lambda _: None)
 
 
 @each_tool

@@ -8,12 +8,14 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from stilts.agent.gate import Caller, Gate
+from stilts.agent.inbox import Inbox
 from stilts.core.errors import StiltsError, ToolError
 from stilts.core.events import ToolFinished, ToolStarted, ToolStatus
 from stilts.core.messages import ToolCall
+from stilts.core.model import Usage
 from stilts.core.tool import Effect, ToolResult
-from stilts.safety.approvals import Approvals
-from stilts.safety.policy import ApprovalMode, reason_to_ask
+from stilts.safety.approvals import Questions
 from stilts.store.log import Evidence
 from stilts.tools.catalog import Catalog, unwrapped
 from stilts.tools.context import ToolContext
@@ -28,8 +30,9 @@ class Toolbox:
     catalog: Catalog
     context: ToolContext
     history: History
-    approvals: Approvals
-    mode: ApprovalMode
+    gate: Gate
+    questions: Questions
+    inbox: Inbox
 
     @property
     def tools(self) -> list[Tool]:
@@ -62,7 +65,7 @@ class Outcome:
 
 
 class Executor:
-    """Runs one turn's calls: validate, policy, ask, snapshot, run, cap, record."""
+    """Runs one turn's calls: validate, gate, snapshot, run, cap, record."""
 
     def __init__(self, toolbox: Toolbox, label: str, record: Callable[[Evidence], int]) -> None:
         """`record` keeps a piece of evidence, and gives its number."""
@@ -70,7 +73,15 @@ class Executor:
         self.context = toolbox.context
         self.turn = toolbox.history.begin(label)
         self.outcomes: list[Outcome] = []
+        self.caller = Caller(label)
+        self.delegated = Usage()
+        """What its child agents have spent."""
         self._record = record
+
+    async def call_for_user(self, call: ToolCall) -> Outcome:
+        """Typing a call is its approval."""
+        self.caller = replace(self.caller, is_user=True)
+        return await self.call(call)
 
     async def call(self, call: ToolCall) -> Outcome:
         try:
@@ -98,12 +109,14 @@ class Executor:
     async def _attempt(
         self, tool: Tool, call: ToolCall, arguments: dict[str, Any]
     ) -> tuple[ToolStatus, ToolResult]:
+        gate = self.toolbox.gate
+        if refusal := gate.bars(tool, self.caller):
+            return refusal.status, ToolResult(refusal.reason, ok=False)
+        if not self.toolbox.catalog.admits(tool):
+            return "disabled", ToolResult(f"This agent does not have {tool.name}.", ok=False)
         action = await tool.prepare(self.context, arguments)
-        reason = reason_to_ask(self.toolbox.mode, tool.effect, self.context.sandbox)
-        if reason := (self.toolbox.mode != "all" and action.concern) or reason:
-            answer = await self.toolbox.approvals.ask(call, reason, action.preview)
-            if not answer.allow:
-                return "denied", ToolResult(f"Not allowed. {answer.reason}".strip(), ok=False)
+        if refusal := await gate.refuses(tool, call, action, self.context, self.caller):
+            return refusal.status, ToolResult(refusal.reason, ok=False)
         result = await self._run(action, tool.effect)
         return "done" if result.ok else "failed", result
 

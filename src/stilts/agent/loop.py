@@ -14,7 +14,7 @@ from stilts.agent.guards.named_files import open_named_files
 from stilts.agent.guards.stream import StoppedError, StreamGuard
 from stilts.agent.guards.unfinished import announces_a_step
 from stilts.agent.run import Answer, Run
-from stilts.core.events import ToolCallDetected, wire_calls
+from stilts.core.events import Steered, ToolCallDetected, wire_calls
 from stilts.core.messages import Message, ToolCall
 from stilts.core.model import ENOUGH_THINKING, Reply, Request
 from stilts.core.tool import ToolSpec
@@ -22,6 +22,7 @@ from stilts.core.tool import ToolSpec
 MUST_ANSWER = "Make no more calls. Answer now with what you have, and say what is not done."
 GO_ON = "Go on: make the call now, or give your final answer."
 EMPTY = "Your reply was empty. Make a call, or give your answer."
+OVERTAKEN = "Not run: the user has said more. Make the call again if it is still wanted."
 REPEATING = "You were repeating yourself. Give your answer once, briefly."
 
 
@@ -31,6 +32,7 @@ class FreeLoop:
         self._tools = tools
         self._think = run.think
         self._repeats = repeated_calls.RepeatedCalls(run.executor)
+        self._inbox = run.executor.toolbox.inbox
         self._steps = 0
         self._nudges_in_a_row = 0
         self._raised: set[review.Objection] = set()
@@ -42,6 +44,7 @@ class FreeLoop:
         await self._prepare()
         while True:
             self._steps += 1
+            self._hear_the_user()
             try:
                 reply = await converse(run, self._request, lambda: StreamGuard(run))
             except StoppedError as stopped:
@@ -61,8 +64,17 @@ class FreeLoop:
             for name, outcome in (await open_named_files(run) if opens_files else ())
         ]
         notes += [await recalled(run, run.window.chars("memory")), tail.reminder(run)]
-        if text := "\n\n".join(filter(None, [*notes, self._closing_notice()])):
+        notes += [self._inbox.take_reports(), self._closing_notice()]
+        if text := "\n\n".join(filter(None, notes)):
             run.record(Message.user(text, from_harness=True))
+
+    def _hear_the_user(self) -> None:
+        run, executor = self._run, self._run.executor
+        if text := self._inbox.take_steering():
+            run.record(Message.user(text))
+            run.prompt = run.prompt.model_copy(update={"text": f"{run.prompt.text}\n{text}"})
+            executor.caller = replace(executor.caller, request=run.prompt.text)
+            run.emit(Steered(content=text))
 
     def _evidence(self, outcome: Outcome) -> str:
         run = self._run
@@ -104,7 +116,9 @@ class FreeLoop:
             run.executor.context = replace(
                 run.executor.context, max_chars=run.window.chars("result")
             )
-            if guarded and self._repeats.already_done(call):
+            if overtaken := bool(self._inbox.steering):
+                outcome = run.executor.refuse(call, "skipped", OVERTAKEN)
+            elif guarded and self._repeats.already_done(call):
                 outcome = run.executor.refuse(call, "skipped", repeated_calls.ALREADY_DONE)
             else:
                 outcome = await run.executor.call(call)
@@ -112,10 +126,11 @@ class FreeLoop:
             run.window.add(outcome.result.text)
             # Notes ride in a result: a user turn would make some templates drop earlier thinking.
             notes = [self._evidence(outcome)]
-            if guarded and self._repeats.is_repeat(call, outcome):
+            if guarded and not overtaken and self._repeats.is_repeat(call, outcome):
                 notes.append(repeated_calls.WARNING)
             if call is calls[-1]:
-                notes += [*corrections, tail.reminder(run), self._closing_notice()]
+                notes += [*corrections, self._inbox.take_reports(), tail.reminder(run)]
+                notes.append(self._closing_notice())
             run.record(Message.result(call, "\n\n".join(filter(None, notes))))
 
     def _review(self, message: Message, cut_off: bool) -> Answer | None:

@@ -15,6 +15,7 @@ from stilts.core.errors import StiltsError
 from stilts.core.events import (
     CommandFinished,
     Failure,
+    Notice,
     RunFinished,
     SessionAssigned,
     SessionOpened,
@@ -67,6 +68,10 @@ class Session:
         match command:
             case commands.Prompt():
                 self._start(self.run(command))
+            case commands.Steer(text=text) if self._is_running:
+                setup.toolbox.inbox.steering.append(text)
+            case commands.Steer(text=text):
+                self._start(self.run(commands.Prompt(text=text)))
             case commands.SlashCommand(text=text):
                 self._start(self.command(text))
             case commands.Compact():
@@ -76,7 +81,7 @@ class Session:
             case commands.Cancel():
                 # Not at once: a prompt that was sent just before this has yet to start.
                 asyncio.get_running_loop().call_soon(self._cancel)
-            case commands.Approval() | commands.Consent():
+            case commands.Approval() | commands.Consent() | commands.Answer():
                 self._answer(command)
             case commands.Inspect():
                 self.events.emit(setup.inspection())
@@ -94,6 +99,11 @@ class Session:
                 finished = await turn.take(self.model)
             finally:
                 del self.events.common["run_id"]
+                unheard = self.setup.toolbox.inbox.take_steering()
+            if unheard and finished.status == "canceled":
+                self.events.emit(Notice(content=f"Not sent: {unheard}"))
+            elif unheard:
+                self._start(self.run(commands.Prompt(text=unheard)))
             if turn.run and finished.status == "done":
                 self._review = self._start(lessons.review(turn.run, self.router.helper))
             return finished
@@ -123,14 +133,22 @@ class Session:
         return model
 
     async def settle(self) -> None:
-        """Wait for what a run left to be done after its answer."""
-        if self._review:
-            await asyncio.wait([self._review])
+        """Wait for all that was sent, and for what a run left to be done after its answer."""
+        while self._queued:
+            await asyncio.wait(self._queued)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._one_at_a_time.locked()
 
     async def aclose(self) -> None:
         for task in self._queued:
             task.cancel()
         await asyncio.gather(*self._queued, return_exceptions=True)
+
+    @property
+    def _is_running(self) -> bool:
+        return "run_id" in self.events.common
 
     def _start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         task = asyncio.create_task(work)
@@ -142,11 +160,14 @@ class Session:
         if self._cancel_current:
             self._cancel_current()
 
-    def _answer(self, answer: commands.Approval | commands.Consent) -> None:
+    def _answer(self, answer: commands.Approval | commands.Consent | commands.Answer) -> None:
         try:
-            if isinstance(answer, commands.Consent):
-                self.consents.answer(answer)
-            else:
-                self.setup.toolbox.approvals.answer(answer)
+            match answer:
+                case commands.Approval():
+                    self.setup.toolbox.gate.approvals.answer(answer)
+                case commands.Consent():
+                    self.consents.answer(answer)
+                case commands.Answer():
+                    self.setup.toolbox.questions.answer(answer)
         except StiltsError as error:
             self.events.emit(Failure(error=str(error)))

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from stilts.agent.settings import AgentSettings, Guidance
+from stilts.core.events import ApprovalMode
 from stilts.core.model import Think
 from stilts.core.settings import NEEDS_TRUST, Settings
 from stilts.knowledge.documents.settings import DocumentSettings
@@ -16,7 +17,7 @@ from stilts.models.routing.settings import RoutingSettings
 from stilts.models.settings import Sampling
 from stilts.runtime.ollama.settings import OllamaSettings
 from stilts.runtime.settings import RuntimeSettings
-from stilts.safety.policy import ApprovalMode
+from stilts.safety.permissions import PermissionSettings
 from stilts.safety.settings import CommandSettings
 from stilts.tools.extensions.settings import ExtensionSettings
 from stilts.workspace.settings import WorkspaceSettings
@@ -43,6 +44,7 @@ class Config(Settings):
 
     sampling: Sampling = Field(default_factory=Sampling)
     agent: AgentSettings = Field(default_factory=AgentSettings)
+    permissions: PermissionSettings = Field(default_factory=PermissionSettings)
     commands: CommandSettings = Field(default_factory=CommandSettings)
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
     index: IndexSettings = Field(default_factory=IndexSettings)

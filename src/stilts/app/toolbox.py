@@ -2,10 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import replace
 from pathlib import Path
 
 from stilts.agent.context.tools import SessionTools
 from stilts.agent.executor import Toolbox
+from stilts.agent.gate import Gate
+from stilts.agent.inbox import Inbox
 from stilts.app.documents import document_tools
 from stilts.app.extensions import open_catalog
 from stilts.app.home import home
@@ -15,7 +18,8 @@ from stilts.app.web import open_web_tools
 from stilts.core.events import Emit
 from stilts.knowledge.index import Index
 from stilts.knowledge.memory.store import Memories
-from stilts.safety.approvals import Approvals
+from stilts.safety.approvals import Approvals, Questions
+from stilts.safety.permissions import Permissions
 from stilts.safety.sandbox import Sandbox
 from stilts.store.log import Log
 from stilts.tools.builtin import TOOLS
@@ -39,7 +43,10 @@ async def open_toolbox(
         sandbox = Sandbox(workspace.root, config.commands, private=[home()])
         stack.push_async_callback(sandbox.aclose)
         memory = Memories(state, workspace.root, config.memory, config.index)
-        context = ToolContext(workspace, sandbox, index, emit, memory)
+        permissions = Permissions(config.permissions, home() / "consents")
+        gate = Gate(config.approve, permissions, Approvals(emit), home())
+        inbox, questions = Inbox(), Questions(emit)
+        context = ToolContext(workspace, sandbox, index, emit, memory, interrupt=inbox.report)
         tools = (
             *TOOLS,
             *document_tools(config, state, log),
@@ -49,5 +56,6 @@ async def open_toolbox(
             *runtime_tools(config),
         )
         catalog = await stack.enter_async_context(open_catalog(tools, context, config))
+        catalog = replace(catalog, admits=lambda tool: gate.rule(tool) != "off")
         history = open_history(root, config, state)
-        yield Toolbox(catalog, context, history, Approvals(emit), config.approve)
+        yield Toolbox(catalog, context, history, gate, questions, inbox)

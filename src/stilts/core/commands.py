@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from stilts.core.events import Wire
+from stilts.core.events import Scope, Wire
 from stilts.core.model import Think
 
 
@@ -17,6 +17,13 @@ class Prompt(Wire):
     """Text that the request is about, such as a piped diff. It is data, not an instruction."""
     force: bool = False
     """Send it even if it leaves little room in the window."""
+
+
+class Steer(Wire):
+    """Reaches the model at its next step. With no step left to reach, it is the next prompt."""
+
+    cmd: Literal["steer"] = "steer"
+    text: str
 
 
 class SlashCommand(Wire):
@@ -65,7 +72,15 @@ class Approval(Wire):
     approval_id: str
     allow: bool
     reason: str = ""
-    scope: Literal["once", "session"] = "once"
+    scope: Scope = "once"
+    """One that the request did not offer counts as the widest that it did."""
+
+
+class Answer(Wire):
+    cmd: Literal["answer"] = "answer"
+    question_id: str
+    text: str = ""
+    """Empty declines to answer."""
 
 
 class Consent(Wire):
@@ -76,6 +91,7 @@ class Consent(Wire):
 
 Command = (
     Prompt
+    | Steer
     | SlashCommand
     | Compact
     | Cancel
@@ -84,5 +100,6 @@ Command = (
     | SetTools
     | SetModel
     | Approval
+    | Answer
     | Consent
 )

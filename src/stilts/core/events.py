@@ -9,12 +9,16 @@ from pydantic.alias_generators import to_camel
 
 from stilts.core.messages import Message, ToolCall
 from stilts.core.model import Usage
+from stilts.core.tool import Effect
 
 RunStatus = Literal["done", "denied", "canceled", "failed"]
 ToolStatus = Literal["running", "done", "failed", "denied", "disabled", "skipped"]
 CompactionTrigger = Literal["pressure", "overflow", "manual"]
 Location = Literal["local", "cloud", "remote"]
 Verdict = Literal["approved", "denied", "expired"]
+Scope = Literal["once", "session", "always"]
+ApprovalMode = Literal["auto", "ask", "all"]
+Risk = Literal["low", "medium", "high", "critical"]
 
 MissReason = Literal[
     "model_changed",
@@ -46,6 +50,8 @@ class Event(Wire):
     run_id: str = ""
     chat_id: str = ""
     model: str = ""
+    agent: str = ""
+    """The child agent that it comes from, if any."""
 
     def to_json(self) -> str:
         """One ASCII line, without its empty fields."""
@@ -155,7 +161,14 @@ class ApprovalRequested(Event):
     approval_id: str
     tool_calls: list[WireCall]
     reason: str
+    intent: str = ""
+    """What the call would do, in a line that code wrote."""
     preview: str = ""
+    effect: Effect = Effect.EXECUTE
+    scopes: tuple[Scope, ...] = ("once",)
+    """For how long it can be allowed, narrowest first."""
+    review: str = ""
+    """Why the reviewer left it to a person."""
 
 
 class ApprovalDecided(Event):
@@ -163,6 +176,72 @@ class ApprovalDecided(Event):
     approval_id: str
     tool_calls: list[WireCall]
     content: Verdict
+
+
+class WireReview(Wire):
+    model: str
+    outcome: Literal["allow", "deny", "failed"]
+    risk: Risk | Literal["unknown"] = "unknown"
+    rationale: str
+    duration_ms: int = 0
+    calls: list[WireCall] = Field(default_factory=list)
+
+    def __str__(self) -> str:
+        seconds = self.duration_ms / 1000
+        return f"Review: {self.outcome}, {self.risk} risk, {seconds:.1f} s. {self.rationale}"
+
+
+class ApprovalReviewed(Event):
+    type: Literal["approval_reviewed"] = "approval_reviewed"
+    review: WireReview
+
+
+class ModeChanged(Event):
+    type: Literal["mode_changed"] = "mode_changed"
+    approve: ApprovalMode
+    planning: bool
+
+
+class QuestionAsked(Event):
+    """From the model's `ask_user`, or from Stilts itself if it `confirms` a change of settings."""
+
+    type: Literal["question_asked"] = "question_asked"
+    question_id: str
+    content: str
+    options: tuple[str, ...] = ()
+    confirms: bool = False
+
+
+class QuestionAnswered(Event):
+    type: Literal["question_answered"] = "question_answered"
+    question_id: str
+    content: str = ""
+
+
+class Steered(Event):
+    """The model has now been given these words of the user's."""
+
+    type: Literal["steered"] = "steered"
+    content: str
+
+
+class PlanUpdated(Event):
+    type: Literal["plan_updated"] = "plan_updated"
+    content: str
+
+
+class AgentStarted(Event):
+    """`content` is the child's task."""
+
+    type: Literal["agent_started"] = "agent_started"
+    content: str
+    profile: str = ""
+
+
+class AgentFinished(Event):
+    type: Literal["agent_finished"] = "agent_finished"
+    status: RunStatus
+    content: str
 
 
 class ConsentRequested(Event):

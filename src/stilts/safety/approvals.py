@@ -1,9 +1,11 @@
-"""An approval is an event that a command answers."""
+"""Asking a person: an event goes out, and a command answers it."""
 
 import asyncio
 import secrets
+from collections.abc import Sequence
+from typing import Generic, TypeVar
 
-from stilts.core.commands import Approval, Consent
+from stilts.core.commands import Answer, Approval, Consent
 from stilts.core.errors import ModelError, UsageError
 from stilts.core.events import (
     ApprovalDecided,
@@ -11,57 +13,86 @@ from stilts.core.events import (
     ConsentDecided,
     ConsentRequested,
     Emit,
+    Event,
+    QuestionAnswered,
+    QuestionAsked,
     Verdict,
-    wire_calls,
 )
-from stilts.core.messages import ToolCall
+
+Reply = TypeVar("Reply")
 
 
-class Approvals:
+def new_id() -> str:
+    return secrets.token_hex(4)
+
+
+class _Asker(Generic[Reply]):
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
-        self._waiting: dict[str, asyncio.Future[Approval]] = {}
-        self._standing: dict[str, Approval] = {}
+        self._waiting: dict[str, asyncio.Future[Reply]] = {}
 
-    async def ask(self, call: ToolCall, reason: str, preview: str) -> Approval:
-        """Wait for the answer, unless this tool was already allowed for the whole session."""
-        if call.name in self._standing:
-            return self._standing[call.name]
-        approval_id, calls = secrets.token_hex(4), wire_calls(call)
-        waiting = self._waiting[approval_id] = asyncio.Future[Approval]()
+    async def _reply_to(self, key: str, request: Event) -> Reply:
+        waiting = self._waiting[key] = asyncio.Future[Reply]()
+        try:
+            self._emit(request)
+            await asyncio.sleep(0)  # A terminal answers at once, and its Ctrl-C must still cancel.
+            return await waiting
+        finally:
+            del self._waiting[key]
+
+    def _deliver(self, key: str, reply: Reply, otherwise: str) -> None:
+        waiting = self._waiting.get(key)
+        if waiting is None or waiting.done():
+            raise UsageError(f"{otherwise} {key[:40]!r}.")
+        waiting.set_result(reply)
+
+
+class Approvals(_Asker[Approval]):
+    async def ask(self, request: ApprovalRequested) -> Approval:
+        key = request.approval_id
         verdict: Verdict = "expired"
         try:
-            self._emit(
-                ApprovalRequested(
-                    approval_id=approval_id, tool_calls=calls, reason=reason, preview=preview
-                )
-            )
-            answer = await waiting
+            answer = await self._reply_to(key, request)
             verdict = "approved" if answer.allow else "denied"
         finally:
-            del self._waiting[approval_id]
-            self._emit(ApprovalDecided(approval_id=approval_id, tool_calls=calls, content=verdict))
-        if answer.allow and answer.scope == "session":
-            self._standing[call.name] = answer
+            calls, agent = request.tool_calls, request.agent
+            self._emit(
+                ApprovalDecided(approval_id=key, tool_calls=calls, content=verdict, agent=agent)
+            )
         return answer
 
     def answer(self, approval: Approval) -> None:
-        waiting = self._waiting.get(approval.approval_id)
-        if waiting is None or waiting.done():
-            raise UsageError(f"No call is waiting for approval {approval.approval_id!r}.")
-        waiting.set_result(approval)
+        self._deliver(approval.approval_id, approval, "No call is waiting for approval")
 
 
-class Consents:
+class Questions(_Asker[str]):
+    async def ask(self, text: str, options: Sequence[str] = (), *, confirms: bool = False) -> str:
+        """The answer, which is empty if the person declined or there is none."""
+        key, answer = new_id(), ""
+        asked = QuestionAsked(
+            question_id=key, content=text, options=tuple(options), confirms=confirms
+        )
+        try:
+            return (answer := await self._reply_to(key, asked))
+        finally:
+            self._emit(QuestionAnswered(question_id=key, content=answer))
+
+    async def confirm(self, text: str) -> bool:
+        return (await self.ask(text, ("yes", "no"), confirms=True)).lower() in ("y", "yes")
+
+    def answer(self, answer: Answer) -> None:
+        self._deliver(answer.question_id, answer.text.strip(), "No question is waiting with the id")
+
+
+class Consents(_Asker[bool]):
     """The cloud models that one conversation may go to. Nothing here is ever stored."""
 
     def __init__(self, emit: Emit, *, can_ask: bool, flagged: str = "") -> None:
         """`flagged` is the model that the user allowed on this command line."""
-        self._emit = emit
+        super().__init__(emit)
         self._can_ask = can_ask
         self._flagged = flagged
         self._given: set[tuple[str, str]] = set()
-        self._waiting: dict[str, asyncio.Future[bool]] = {}
 
     async def require(self, model: str, destination: str) -> None:
         is_flagged = self._flagged in (model, model.partition(":")[2])
@@ -77,20 +108,14 @@ class Consents:
         self._given.add((model, destination))
 
     def answer(self, consent: Consent) -> None:
-        waiting = self._waiting.get(consent.consent_id)
-        if waiting is None or waiting.done():
-            raise UsageError(f"No model is waiting for consent {consent.consent_id!r}.")
-        waiting.set_result(consent.allow)
+        self._deliver(consent.consent_id, consent.allow, "No model is waiting for consent")
 
     async def _ask(self, model: str, destination: str) -> bool:
-        consent_id = secrets.token_hex(4)
-        waiting = self._waiting[consent_id] = asyncio.Future[bool]()
+        key = new_id()
+        request = ConsentRequested(consent_id=key, name=model, destination=destination)
         verdict: Verdict = "expired"
         try:
-            self._emit(ConsentRequested(consent_id=consent_id, name=model, destination=destination))
-            await asyncio.sleep(0)  # A terminal answers at once, and its Ctrl-C must still cancel.
-            verdict = "approved" if await waiting else "denied"
+            verdict = "approved" if await self._reply_to(key, request) else "denied"
         finally:
-            del self._waiting[consent_id]
-            self._emit(ConsentDecided(consent_id=consent_id, content=verdict))
+            self._emit(ConsentDecided(consent_id=key, content=verdict))
         return verdict == "approved"

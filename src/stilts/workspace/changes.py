@@ -11,6 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from stilts.core.errors import ToolError
+from stilts.workspace.paths import name_of
 
 Stamp = tuple[int, int] | None
 Seen = bytes | Stamp
@@ -80,7 +81,7 @@ class Changeset:
                     ) from None
 
     def _name(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
+        return name_of(path, self.root)
 
 
 def _is_as_seen(path: Path, seen: Seen) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
+from pathlib import PurePosixPath
 
 from stilts.workspace.paths import Workspace
 from stilts.workspace.walk import Listing, walk
@@ -26,7 +27,7 @@ def find_files(workspace: Workspace, pattern: str) -> Listing:
         folders, base = [], workspace.root
     rest = "/".join(parts[len(folders) :]).lower()
     globs = [glob.split("/") for glob in _expand(rest if folders else f"**/{rest}")]
-    skipped = len(base.relative_to(workspace.root).parts)
+    skipped = len(PurePosixPath(workspace.name(base)).parts)
     listing = walk(workspace, base)
     found = []
     for file in listing.files:

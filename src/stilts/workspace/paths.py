@@ -18,9 +18,11 @@ class Workspace:
     def __init__(self, root: Path, settings: WorkspaceSettings | None = None) -> None:
         self.root = root.resolve()
         self.settings = settings or WorkspaceSettings()
+        outside = (self.root / Path(path).expanduser() for path in self.settings.outside_paths)
+        self._bounds = [self.root, *(path.resolve() for path in outside)]
 
     def resolve(self, path: str, *, write: bool = False) -> Path:
-        """Where `path` really leads, which need not exist but must be inside the workspace."""
+        """Where `path` really leads, which need not exist but must be within the bounds."""
         real = self._real(self._join(path), path)
         if write:
             self._refuse_git(real, path)
@@ -42,7 +44,7 @@ class Workspace:
         return link
 
     def name(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
+        return name_of(path, self.root)
 
     def missing(self, path: str) -> ToolError:
         """The error for a path that is not there, with the file that was probably meant."""
@@ -69,14 +71,19 @@ class Workspace:
         # realpath gives up at a loop, and leaves the links after it unresolved.
         if any(map(os.path.islink, (real, *real.parents))):
             raise ToolError(f"{path} leads through a loop of symlinks.")
-        if not real.is_relative_to(self.root):
+        if not any(map(real.is_relative_to, self._bounds)):
             raise ToolError(f"{path} leads outside the workspace. Use a path inside it.")
         return real
 
     def _refuse_git(self, real: Path, path: str) -> None:
         # Windows drops trailing dots and spaces from a name.
-        if any(part.rstrip(". ").lower() == ".git" for part in real.relative_to(self.root).parts):
+        if any(part.rstrip(". ").lower() == ".git" for part in self.name(real).split("/")):
             raise ToolError(f"{path} belongs to .git, which the edit tools never change.")
+
+
+def name_of(path: Path, root: Path) -> str:
+    """Relative inside the root and absolute outside it, so that `root / name` is always `path`."""
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
 def _similar(path: str, names: Sequence[str]) -> list[str]:

@@ -68,7 +68,7 @@ def put_back(
             with suppress(OSError):
                 (root / name).chmod(S_IMODE(before.mode))
     kept = sorted(name for name in due.keys() - done if not due[name].of_folder)
-    saved = [_copy_out(due[name].before, blobs, earlier / name) for name in kept]
+    saved = [_copy_out(due[name].before, blobs, _below(earlier, name)) for name in kept]
     return Undone(
         label,
         restored=_innermost({name for name in done if due[name].before}),
@@ -115,6 +115,11 @@ def _recreate(path: Path, version: Version | None, blobs: Blobs) -> None:
             path.symlink_to(os.fsdecode(content.read()))
         else:
             write_whole(path, content, S_IMODE(version.mode))
+
+
+def _below(folder: Path, name: str) -> Path:
+    """The name of a file outside the workspace is absolute, and would lead back to that file."""
+    return folder / Path(name).relative_to(Path(name).anchor)
 
 
 def _copy_out(version: Version | None, blobs: Blobs, path: Path) -> bool:

@@ -1,11 +1,16 @@
-"""The sizes at which work on the user's folder stops."""
+"""How far work on the user's folder reaches, and the sizes at which it stops."""
+
+from typing import Annotated
 
 from pydantic import Field
 
-from stilts.core.settings import Settings
+from stilts.core.settings import NEEDS_TRUST, Settings
 
 
 class WorkspaceSettings(Settings):
+    outside_paths: Annotated[tuple[str, ...], NEEDS_TRUST] = Field(
+        default=(), description="Other folders that the file tools may read and, if approved, edit."
+    )
     max_files: int = Field(
         default=50_000, gt=0, description="A listing, search or snapshot stops at this many files."
     )

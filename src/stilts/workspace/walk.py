@@ -53,9 +53,10 @@ def walk(workspace: "Workspace", folder: Path | None = None, *, ignored: bool = 
 
 
 def _entries(root: Path, start: Path, ignored: bool) -> Iterator[Entry]:
-    root_length = len(as_prefix(root))
+    is_inside = start.is_relative_to(root)
+    root_length = len(as_prefix(root)) if is_inside else 0
     top = as_prefix(start)
-    queue = deque([(top, [] if ignored else inherited_rules(root, start))])
+    queue = deque([(top, inherited_rules(root, start) if is_inside and not ignored else [])])
     while queue:
         folder, rules = queue.popleft()
         children = _children(folder)

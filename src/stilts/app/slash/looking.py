@@ -38,8 +38,7 @@ async def tool(call: Call) -> CommandFinished:
     except (ValueError, RecursionError):
         raise UsageError('Give the arguments as a JSON object: {"path": "README.md"}') from None
     executor = call.session.setup.executor(f"/tool {name}")
-    executor.toolbox = replace(executor.toolbox, mode="all")  # Typing it is the approval.
-    outcome = await executor.call(wanted)
+    outcome = await executor.call_for_user(wanted)
     if changed := executor.turn.changed:
         call.note_change("changed", changed)
     return CommandFinished(status="done" if outcome.ok else "failed", content=outcome.result.text)

@@ -65,10 +65,10 @@ def _find(name: str) -> Slash:
 
 
 async def _alone(command: Slash, call: Call) -> str | CommandFinished:
-    async with call.session.exclusive(lambda: work.cancel()):
-        work = asyncio.ensure_future(command.handler(call))
+    async with call.session.exclusive(lambda: task.cancel()):
+        task = asyncio.ensure_future(command.handler(call))
         try:
-            return await work
+            return await task
         except asyncio.CancelledError:
             if (caller := asyncio.current_task()) and caller.cancelling():
                 raise

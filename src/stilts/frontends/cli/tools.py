@@ -95,7 +95,7 @@ async def _run(name: str, arguments: dict[str, Any], root: Path, status: Status)
     from stilts.core.events import Event, ToolFinished
     from stilts.core.messages import ToolCall
 
-    loaded = load_config(root, {"approve": "all"})
+    loaded = load_config(root)
     if loaded.warning:
         status.line(loaded.warning)
     events = EventBus()
@@ -105,7 +105,7 @@ async def _run(name: str, arguments: dict[str, Any], root: Path, status: Status)
     async with open_toolbox(root, loaded.config, events.emit) as toolbox:
         executor = Executor(toolbox, f"stilts tool {name}", record=lambda evidence: 0)
         executor.context = replace(executor.context, max_chars=_MAX_CHARS)
-        await executor.call(ToolCall(name=name, arguments=arguments))
+        await executor.call_for_user(ToolCall(name=name, arguments=arguments))
     for warning in executor.turn.warnings:
         status.line(warning, "yellow")
     return next(event for event in seen if isinstance(event, ToolFinished))
