@@ -23,6 +23,7 @@ from stilts.models.routing.picking import local_ranking
 from stilts.runtime.building import CLONE, kind_for
 from stilts.runtime.builds import Builds
 from stilts.runtime.embedded import EmbeddedServer
+from stilts.runtime.extras import extras, install_command
 from stilts.runtime.gpus import Gpu, installed_gpus, usable_gpus
 from stilts.runtime.library import Library
 from stilts.runtime.programs import own_program
@@ -31,6 +32,15 @@ from stilts.store.sessions import Store
 
 _ROOM_FOR_A_MODEL = 6 * 10**9
 _GET_BUBBLEWRAP = "Install bubblewrap (apt install bubblewrap), and allow user namespaces."
+_EXTRAS = {
+    "browser": "pages that need scripts",
+    "embeddings": "search by meaning",
+    "eval": "PDFs in evaluation tasks",
+    "mcp": "MCP servers",
+    "media": "recordings and lecture PDFs",
+    "ocr": "scans",
+    "web": "web search and pages",
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,7 @@ async def examine(root: Path, flags: Mapping[str, object], emit: Emit) -> AsyncI
     async for finding in _model_and_server(choice, loaded.config, emit):
         yield finding
     yield await _sandbox(root, loaded.config)
+    yield _extras()
     server = await EmbeddedServer(home(), loaded.config.runtime).status()
     for warning in server.warnings if server else ():
         yield Finding("cache", "warn", warning)
@@ -73,6 +84,15 @@ def _disk() -> Finding:
         return Finding("disk", "ok", detail)
     advice = "A model may not fit: free space with `stilts models rm`, or set STILTS_HOME."
     return Finding("disk", "warn", f"{detail} {advice}")
+
+
+def _extras() -> Finding:
+    found = extras()
+    if not (missing := [extra for extra, installed in found.items() if not installed]):
+        return Finding("extras", "ok", f"All are installed: {', '.join(found)}.")
+    uses = ", ".join(f"{e} ({_EXTRAS[e]})" if e in _EXTRAS else e for e in missing)
+    mend = f"Leave out any that you do not need, and run: {install_command(*missing)}"
+    return Finding("extras", "warn", f"Not installed: {uses}. {mend}")
 
 
 def _gpu(gpus: Sequence[Gpu], loaded: Loaded) -> Finding:
