@@ -105,6 +105,13 @@ class Log:
         rows = database.rows(_PATH_TO_NEWEST, *self._owner)
         self._replay([Entry(n, _KINDS[kind].model_validate_json(body)) for n, kind, body in rows])
 
+    @property
+    def model(self) -> tuple[str, str]:
+        """The model that the session uses now, and its URL. Both are empty until one is opened."""
+        query = "SELECT model, url FROM sessions WHERE id = ?"
+        [(model, url)] = self._database.rows(query, self._owner[0])
+        return model, url
+
     def append(self, body: Body) -> Entry:
         # A file's name or a model's escape may hold a lone surrogate, which UTF-8 cannot.
         stored = json.dumps(body.model_dump(), ensure_ascii=False).encode(errors="replace").decode()

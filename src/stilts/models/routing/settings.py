@@ -15,6 +15,9 @@ class RoutingSettings(Settings):
     helper: Annotated[str, NEEDS_TRUST] = Field(
         default="", description="The model for side jobs; empty means the conversation's own."
     )
+    vision: Annotated[str, NEEDS_TRUST] = Field(
+        default="", description="The model for images; empty means the conversation's own."
+    )
     escalate: bool = Field(
         default=True, description="When routing, give a turn that fails a check to a larger model."
     )
