@@ -4,6 +4,7 @@ from stilts.app.config import load_config
 from stilts.app.vision import looker
 from stilts.core.errors import ToolError
 from stilts.core.events import Notice
+from stilts.store.sessions import Store
 from tests.support.inventory import CLOUD, llama_server, ollama
 from tests.support.pictures import plain
 from tests.support.server import Plain, llama_props, say
@@ -20,9 +21,9 @@ def events():
 
 @pytest.fixture
 def look(tmp_path, events):
-    async def look(**flags):
+    async def look(log=None, **flags):
         config = load_config(tmp_path, flags).config
-        return await looker(config, events.append)(plain(), "Which colour?")
+        return await looker(config, events.append, log)(plain(), "Which colour?")
 
     return look
 
@@ -78,3 +79,16 @@ async def test_silence_is_not_an_answer(ollama, look):
     ollama.says(" ")
     with pytest.raises(ToolError, match="said nothing"):
         await look(model="ollama:eyes")
+
+
+async def test_the_setting_comes_before_the_sessions_model_and_that_before_a_flag(
+    ollama, look, home, tmp_path
+):
+    for name in ("flagged", "current", "set"):
+        ollama.add(name, capabilities=SEES)
+    ollama.says("Red.", "Red.")
+    with Store(home) as store:
+        store.set_model(session := store.create(tmp_path), "ollama:current", "")
+        await look(store.read(session), model="ollama:flagged")
+        await look(store.read(session), model="ollama:flagged", **{"routing.vision": "ollama:set"})
+    assert ollama.asked == ["current", "set"]

@@ -13,6 +13,7 @@ from stilts.core.events import Emit, Notice, Progress
 from stilts.core.messages import Image, Message, Text
 from stilts.core.model import Model, Reply, Request, Slot
 from stilts.models.routing.demand import Demand
+from stilts.store.log import Log
 from stilts.store.sessions import Store
 
 Look = Callable[[bytes, str], Awaitable[str]]
@@ -22,15 +23,15 @@ _MOST_TOKENS = 1500
 _OFFER = "OCR can still read any text in the image: use ocr in place of vision."
 
 
-def looker(config: Config, emit: Emit) -> Look:
-    """No model is opened until the first image."""
+def looker(config: Config, emit: Emit, log: Log | None = None) -> Look:
+    """It asks `routing.vision`, or else the model of the session whose `log` this is."""
 
     async def look(data: bytes, question: str) -> str:
         from stilts.models.images import image_part
 
         image = await asyncio.to_thread(image_part, data)
         try:
-            choice = await _chosen(config)
+            choice = await _chosen(config, log)
             async with aclosing(await open_choice(choice, config, emit)) as model:
                 if not model.capabilities.vision:
                     raise ModelError(_why_blind(model.name, await _seeing_models(config)))
@@ -41,9 +42,13 @@ def looker(config: Config, emit: Emit) -> Look:
     return look
 
 
-async def _chosen(config: Config) -> ModelChoice:
-    with Store(home()) as store:
-        choice = choose_model(Loaded(config, {}), None, store)
+async def _chosen(config: Config, log: Log | None) -> ModelChoice:
+    choice = ModelChoice(config.routing.vision, "")
+    if log and not choice.model:
+        choice = ModelChoice(*log.model)
+    if not choice.model:
+        with Store(home()) as store:
+            choice = choose_model(Loaded(config, {}), None, store)
     if choice.model and not choice.is_auto:
         return choice
     if seeing := await _seeing_models(config):
@@ -60,8 +65,9 @@ async def _seeing_models(config: Config) -> list[ModelChoice]:
 
 
 def _why_blind(name: str, seeing: list[ModelChoice]) -> str:
-    advice = f"{seeing[0].model} can." if seeing else "Pull a vision model."
-    return f"{name} cannot see images. {advice}"
+    if seeing:
+        return f"{name} cannot see images. Set routing.vision to one that can: {seeing[0].model}."
+    return f"{name} cannot see images. Pull a model that can, and name it in routing.vision."
 
 
 async def _ask(model: Model, image: Image, question: str, emit: Emit) -> str:
