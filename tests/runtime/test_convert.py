@@ -121,7 +121,7 @@ async def test_the_result_runs_in_the_server(convert, server, config):
 @pytest.mark.parametrize(
     ("files", "reason"),
     [
-        (checkpoint(model_type="qwen2"), "qwen2 model, and only Llama and SmolLM3"),
+        (checkpoint(model_type="qwen2"), "qwen2 model, and only Llama, SmolLM3"),
         (checkpoint(attention_bias=True), "bias"),
         (checkpoint(quantization_config={"bits": 4}), "quantised"),
         (checkpoint(rope_scaling={"type": "yarn"}), "yarn"),

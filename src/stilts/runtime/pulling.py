@@ -54,7 +54,7 @@ class Pull:
 
     async def _fetch_gguf(self, parts: list[str], label: str) -> list[Path]:
         projector = best_projector(self.repo.files)
-        paths = await self._download([*parts, projector] if projector else parts, label)
+        paths = await self.download([*parts, projector] if projector else parts, label)
         try:
             read_header(paths[0])
         except ModelError as error:
@@ -68,6 +68,7 @@ class Pull:
     async def _convert(self, wanted_quant: str) -> tuple[str, list[Path]]:
         from stilts.runtime.convert.checkpoint import shard_names
         from stilts.runtime.convert.plan import QUANTS, read_plan
+        from stilts.runtime.convert.projector import write_projector
         from stilts.runtime.convert.vocabulary import read_vocabulary
         from stilts.runtime.convert.writing import write_gguf
 
@@ -77,6 +78,8 @@ class Pull:
             plan = read_plan(await self._fetch_small("config.json"))
             quant = choose_quant(name, wanted_quant or plan.default_quant, QUANTS)
             await self._fetch_small("tokenizer.json")
+            if plan.sees:
+                await self._fetch_small("preprocessor_config.json")
             for extra in sorted(set(_TOKENIZER_EXTRAS) & set(self.repo.files)):
                 await self._fetch_small(extra)
             vocabulary = await asyncio.to_thread(read_vocabulary, self.folder, plan.vocab_size)
@@ -86,19 +89,23 @@ class Pull:
             self._require(*shards)
             output = self.folder / f"{name.partition('/')[2]}-{quant}.gguf"
             output.unlink(missing_ok=True)
-            paths = await self._download(shards, name, room_after=plan.size(quant))
+            paths = await self.download(shards, name, room_after=plan.size(quant))
             meter = _Meter(self.emit, f"Converting {name} to {quant}", plan.size(quant))
             for written in write_gguf(output, plan, vocabulary, paths, quant):
                 meter.report(written)
                 await asyncio.sleep(0)
+            outputs = [output]
+            if plan.sees:
+                outputs.append(self.folder / PULLED_PROJECTOR)
+                await asyncio.to_thread(write_projector, outputs[-1], paths)
         except UnconvertibleError as error:
             shutil.rmtree(self.folder)
             raise ModelError(
                 f"Cannot convert {name}: {error}. Pull a GGUF build of this model instead."
             ) from error
-        for path in set(self.folder.iterdir()) - {output}:
+        for path in set(self.folder.iterdir()) - set(outputs):
             path.unlink()
-        return quant, [output]
+        return quant, outputs
 
     def _require(self, *names: str) -> None:
         if missing := [name for name in names if name not in self.repo.files]:
@@ -110,7 +117,8 @@ class Pull:
         await self.repo.download(file, self.folder, lambda _: None)
         return file.path_in(self.folder)
 
-    async def _download(self, names: list[str], label: str, room_after: int = 0) -> list[Path]:
+    async def download(self, names: list[str], label: str, room_after: int = 0) -> list[Path]:
+        """Announced, with progress, and only if the disk will have `room_after` bytes to spare."""
         files = [await self.repo.describe(name) for name in names]
         total = sum(file.size for file in files)
         self._check_room(files, label, room_after)

@@ -1,1 +1,1 @@
-"""Converts Llama and SmolLM3 safetensors checkpoints to GGUF, with numpy alone."""
+"""Converts Llama, SmolLM3 and SmolVLM safetensors checkpoints to GGUF, with numpy alone."""

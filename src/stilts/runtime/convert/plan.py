@@ -64,13 +64,17 @@ class Plan(BaseModel):
     rms_norm_eps: PositiveFloat = 1e-6
     tie_word_embeddings: bool
     rope: Rope
+    prefix: str = "model"
+    """Of the language model's tensors."""
+    sees: bool = False
+    """It has a vision encoder too, which becomes a projector."""
 
     def tensors(self) -> Iterator[PlannedTensor]:
         width, inner = self.hidden_size, self.intermediate_size
         queries = self.num_attention_heads * self.head_dim
         keys = self.num_key_value_heads * self.head_dim
         embedding = (self.vocab_size, width)
-        yield PlannedTensor("model.embed_tokens.weight", "token_embd.weight", embedding)
+        yield PlannedTensor(f"{self.prefix}.embed_tokens.weight", "token_embd.weight", embedding)
         for layer in range(self.num_hidden_layers):
             for source, name, shape in (
                 ("input_layernorm", "attn_norm", (width,)),
@@ -84,12 +88,12 @@ class Plan(BaseModel):
                 ("mlp.down_proj", "ffn_down", (width, inner)),
             ):
                 yield PlannedTensor(
-                    f"model.layers.{layer}.{source}.weight",
+                    f"{self.prefix}.layers.{layer}.{source}.weight",
                     f"blk.{layer}.{name}.weight",
                     shape,
                     rotary=name in ("attn_q", "attn_k"),
                 )
-        yield PlannedTensor("model.norm.weight", "output_norm.weight", (width,))
+        yield PlannedTensor(f"{self.prefix}.norm.weight", "output_norm.weight", (width,))
         if not self.tie_word_embeddings:
             yield PlannedTensor("lm_head.weight", "output.weight", embedding)
 
@@ -104,11 +108,15 @@ class Plan(BaseModel):
 
 def read_plan(path: Path) -> Plan:
     with parsing(path.name):
-        config = {k: v for k, v in json.loads(path.read_bytes()).items() if v is not None}
+        whole = json.loads(path.read_bytes())
+        sees = whole.get("model_type") == "idefics3"
+        config = {
+            k: v for k, v in (whole["text_config"] if sees else whole).items() if v is not None
+        }
         family = config.get("model_type", "unknown")
         if family not in _FAMILIES:
             raise UnconvertibleError(
-                f"it is a {family} model, and only Llama and SmolLM3 checkpoints are supported"
+                f"it is a {family} model, and only Llama, SmolLM3 and SmolVLM are supported"
             )
         # Transformers 5 renamed rope_scaling and moved rope_theta into it.
         scaling = config.get("rope_parameters") or config.get("rope_scaling") or {}
@@ -124,7 +132,8 @@ def read_plan(path: Path) -> Plan:
             "head_dim": config["hidden_size"] // max(heads, 1),
             "tie_word_embeddings": family == "smollm3",
         }
-        return Plan.model_validate({**defaults, **config, "rope": rope})
+        own = {"rope": rope, "sees": sees, "prefix": "model.text_model" if sees else "model"}
+        return Plan.model_validate(defaults | config | own)
 
 
 def _refuse_variants(config: dict[str, Any], rope_type: str) -> None:
