@@ -50,17 +50,18 @@ class Known(NamedTuple):
     """Of its text, so 0 for a binary file."""
 
 
-def connect(path: Path) -> sqlite3.Connection:
+def connect(path: Path, schema: str = _SCHEMA, version: int = VERSION) -> sqlite3.Connection:
+    """A file of another version is made anew from the schema, which must set that version."""
     from filelock import FileLock
 
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(f"{path}.lock"):
         db = _open(path)
-        if _version(db) != VERSION:
+        if _version(db) != version:
             db.close()
             discard(path)
             db = _open(path)
-            db.executescript(_SCHEMA)
+            db.executescript(schema)
     db.execute("PRAGMA synchronous = NORMAL")
     db.execute("PRAGMA cache_size = -32000")
     return db

@@ -81,9 +81,7 @@ class _Batch:
         return len(self._texts) >= _BATCH_FILES or self._chars >= _BATCH_CHARS
 
     def read(self, entry: Entry, before: Known | None, limit: int) -> Known:
-        # Within one tick of its last change, a file can change again and keep its stamp.
-        changes = (entry.stat.st_mtime_ns, entry.stat.st_ctime_ns)
-        settled = all(abs(time.time_ns() - change) > _CLOCK_TICK_NS for change in changes)
+        settled = is_settled(entry.stat)
         text = _text(entry, limit)
         digest = hashlib.sha256(text.encode()).hexdigest()
         known = Known(_stamp(entry.stat) if settled else "", digest, len(text.encode()))
@@ -122,6 +120,12 @@ def _text(entry: Entry, limit: int) -> str:
     if len(text) > _DATA_CHARS and entry.name.lower().endswith(_DATA):
         return text[: text.rfind("\n", 0, _DATA_CHARS) + 1]
     return text
+
+
+def is_settled(stat: os.stat_result) -> bool:
+    """Within one tick of its last change, a file can change again and keep its stamp."""
+    changes = (stat.st_mtime_ns, stat.st_ctime_ns)
+    return all(abs(time.time_ns() - change) > _CLOCK_TICK_NS for change in changes)
 
 
 def _stamp(stat: os.stat_result) -> str:

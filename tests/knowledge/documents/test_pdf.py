@@ -2,7 +2,7 @@ import pytest
 from reportlab.pdfgen.canvas import Canvas
 
 from stilts.core.errors import ToolError
-from stilts.knowledge.documents import pdf
+from stilts.knowledge.documents import ocr
 from stilts.knowledge.documents.reading import read_document
 
 
@@ -64,20 +64,22 @@ def test_pages_can_be_chosen(path, pages, numbers, note):
     ("pages", "message"), [("9", "has pages 1-3"), ("two", "like 1-3,7"), ("", "Choose up to 2")]
 )
 def test_a_bad_choice_of_pages_is_explained(path, monkeypatch, pages, message):
-    monkeypatch.setattr(pdf, "MAX_PAGES", 2)
+    monkeypatch.setattr("stilts.knowledge.documents.pages.MAX_PAGES", 2)
     write(path, numbered(3))
     with pytest.raises(ToolError, match=message):
         read_document(path, "f", pages)
 
 
-def test_a_page_without_text_is_noted(path):
+def test_without_ocr_a_page_without_text_is_noted(path, monkeypatch):
+    monkeypatch.setattr(ocr, "is_installed", lambda: False)
     write(path, [*numbered(1), []])
     assert "no text layer on page 2" in read_document(path, "f").notes[0]
 
 
-def test_a_scan_is_refused(path):
+def test_without_ocr_a_scan_is_refused_with_the_command_that_adds_it(path, monkeypatch):
+    monkeypatch.setattr(ocr, "is_installed", lambda: False)
     write(path, [[], []])
-    with pytest.raises(ToolError, match=r"no text layer on pages 1-2.*OCR"):
+    with pytest.raises(ToolError, match=r"no text layer on pages 1-2.*install.*ocr"):
         read_document(path, "f")
 
 

@@ -1,1 +1,1 @@
-"""Documents as passages that can be cited. `reading` is the way in; each format has a file."""
+"""Documents as passages that can be cited. `library` is the way in; each format has a file."""

@@ -14,14 +14,19 @@ _DEPENDENT = re.compile(r"\s|```|~~~|>>>|[|$]|\+-|=+ +=|[-*+•] |\d+[.)] |\.\. 
 """How code, a table or a list begins: each leans on the paragraph before it."""
 _HEADER_RULE = re.compile(r"\s*+(\|? *:?-+:? *\|[-:| ]*|\+=[=+]+|=+ +=[= ]*)")
 _HEADER_LINES = 4
+_TYPESET = str.maketrans(
+    {"\xa0": " ", "\xad": "", "\u200b": "", "\ufeff": ""}
+    | dict(zip("\ufb00\ufb01\ufb02\ufb03\ufb04", ("ff", "fi", "fl", "ffi", "ffl"), strict=True))
+)
 
 Paragraph = list[Line]
 
 
 def cut(content: Content) -> Iterator[Block]:
     heading = ""
-    spaced = [line._replace(text=line.text.replace("\xa0", " ")) for line in content.lines]
-    for place, paragraphs in groupby(_paragraphs(spaced), lambda lines: lines[0].place):
+    plain = [line if line.text.isascii() else _plain(line) for line in content.lines]
+    marked = mark_headings(plain) if content.has_markup else plain
+    for place, paragraphs in groupby(_paragraphs(marked), lambda lines: lines[0].place):
         for passage in _passages([piece for lines in paragraphs for piece in _pieces(lines)]):
             for first, *_ in passage:
                 heading = first.text if first.is_heading else heading
@@ -32,10 +37,15 @@ def cut(content: Content) -> Iterator[Block]:
             )
 
 
+def _plain(line: Line) -> Line:
+    """Without what only typesetting needs, or half a surrogate pair, which cannot be stored."""
+    return line._replace(text=line.text.translate(_TYPESET).encode(errors="replace").decode())
+
+
 def _paragraphs(lines: Sequence[Line]) -> Iterator[Paragraph]:
     """A heading is a paragraph of its own, and fenced code is one in spite of its blank lines."""
     paragraph: Paragraph = []
-    for line, is_code in zip(mark_headings(lines), fenced(lines), strict=True):
+    for line, is_code in zip(lines, fenced(lines), strict=True):
         if paragraph and (
             not (line.text or is_code)
             or line.is_heading
@@ -130,5 +140,9 @@ def _size(paragraph: Paragraph) -> int:
 
 
 def _span(unit: str, passage: Sequence[Paragraph]) -> str:
-    first, last = passage[0][0].number, passage[-1][-1].number
+    header = _header(passage[0])
+    rest = passage[0][len(header) :]
+    is_repeated = header and rest and rest[0].number > header[-1].number + 1
+    opening = rest if is_repeated else passage[0]
+    first, last = opening[0].number, passage[-1][-1].number
     return f"{unit} {first}" if first == last else f"{unit}s {first}-{last}"

@@ -1,13 +1,21 @@
 """What a reader finds in a file, and the document that is made of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from stilts.core.events import Progress
 from stilts.core.messages import Frozen
+
+Method = Literal["text layer", "OCR", "vision model", "transcript"]
+Report = Callable[[Progress], None]
+"""Hears of each slow step before it is taken, and may raise to stop the work."""
+Memo = Callable[[str, Callable[[], str]], str]
+"""Gives the text that it has under a key, or else makes and keeps it."""
 
 
 class Block(Frozen):
@@ -17,10 +25,18 @@ class Block(Frozen):
     heading: str = ""
 
 
-class Document(Frozen):
+class Reading(Frozen):
+    """How a document was read."""
+
     path: str
-    blocks: tuple[Block, ...] = Field(exclude=True)
+    key: str = Field(default="", exclude=True)
+    """What the library has its passages under."""
+    methods: tuple[Method, ...] = ("text layer",)
     notes: tuple[str, ...] = ()
+
+
+class Document(Reading):
+    blocks: tuple[Block, ...] = Field(exclude=True)
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,11 @@ class Source:
 
     path: Path
     pages: str = ""
+    ocr: bool | None = None
+    """On every page, on none, or else on those without a text layer."""
+    max_ocr_pages: int = 50
+    report: Report = lambda progress: None
+    memo: Memo = lambda key, make: make()
 
 
 class Line(NamedTuple):
@@ -47,6 +68,9 @@ class Content:
     notes: Sequence[str] = ()
     unit: str = "line"
     """What `Line.number` counts."""
+    methods: Sequence[Method] = ("text layer",)
+    has_markup: bool = True
+    """Whether `# Title`, or an underline, makes a heading."""
 
 
 def table_lines(rows: Sequence[Sequence[str]], number: int = 0, place: str = "") -> list[Line]:
@@ -55,3 +79,15 @@ def table_lines(rows: Sequence[Sequence[str]], number: int = 0, place: str = "")
     if len(rows) > 1:
         texts.insert(1, "|" + "---|" * len(rows[0]))
     return [Line(text, number, place) for text in ("", *texts, "")]
+
+
+def sheet_lines(cells: Iterable[Sequence[object]], place: str = "") -> list[Line]:
+    """Any titles, then the table. Its rows are numbered from the one below the header."""
+    rows = [list(map(str, row)) for row in cells if row]
+    top = next((n for n, row in enumerate(rows) if len(row) - row.count("") > 1), len(rows))
+    used = [n for n, column in enumerate(zip_longest(*rows[top:])) if any(column)]
+    table = table_lines([row[used[0] : used[-1] + 1] for row in rows[top:]]) if used else []
+    # A blank line, the header and its rule come before the first row.
+    body = [Line(line.text, max(n - 2, 1), place) for n, line in enumerate(table)]
+    titles = [Line("".join(row), 1 if body else n, place) for n, row in enumerate(rows[:top], 1)]
+    return titles + body

@@ -11,6 +11,7 @@ from stilts.core.errors import ToolError
 MAX_BYTES = 100_000_000
 
 _MAX_RATIO = 200
+_MAX_MEMBERS = 20_000
 _HARMLESS_BYTES = 5_000_000
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 """How both encrypted Office files and those from before 2007 begin."""
@@ -40,7 +41,7 @@ def checked_version(path: Path, limit: int = MAX_BYTES) -> Version:
 
 @contextmanager
 def parsing(path: Path) -> Iterator[None]:
-    """Office parsers fail with whatever their zip, XML or number handling happens to raise."""
+    """Parsers fail with whatever their zip, XML or number handling happens to raise."""
     try:
         yield
     except ToolError:
@@ -53,7 +54,7 @@ def parsing(path: Path) -> Iterator[None]:
 
 
 def check_archive(path: Path, max_unpacked: int) -> None:
-    """Refuse an Office file that is encrypted, or that would unpack to too much."""
+    """Refuse an Office or EPUB file that is encrypted, or that would unpack to too much."""
     with path.open("rb") as file:
         if file.read(len(_COMPOUND_FILE)) == _COMPOUND_FILE:
             raise ToolError(
@@ -62,6 +63,11 @@ def check_archive(path: Path, max_unpacked: int) -> None:
             )
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
+        if len(members) > _MAX_MEMBERS:
+            raise ToolError(
+                f"{path.name} is too large, or a zip bomb: it holds {len(members):,} files, "
+                f"and the limit is {_MAX_MEMBERS:,}."
+            )
         if any(member.flag_bits & 1 for member in members):
             raise ToolError(f"{path.name} is encrypted. Save a copy without a password.")
         size, unpacked = path.stat().st_size, sum(member.file_size for member in members)
@@ -77,7 +83,7 @@ def check_archive(path: Path, max_unpacked: int) -> None:
 
 def _check_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise zipfile.BadZipFile("Office uses no other compression")
+        raise zipfile.BadZipFile("These formats use no other compression")
     # A member that understates its size yields this extra byte, and so fails its checksum.
     member.file_size += 1
     with archive.open(member) as stream:

@@ -1,115 +1,113 @@
-"""The text layer of a PDF, with paragraphs and headings told from its layout."""
+"""A PDF's pages: from the text layer, and by OCR where a page has none."""
 
-import ctypes
-import math
-import re
 import threading
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from itertools import groupby, pairwise
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from stilts.core.errors import ToolError
-from stilts.knowledge.documents.document import Content, Line, Source
+from stilts.knowledge.documents import layout, ocr, pages
+from stilts.knowledge.documents.document import Content, Line, Method, Source
+from stilts.knowledge.documents.layout import Fragment
+from stilts.knowledge.documents.text_layer import TextLayer
 
-MAX_PAGES = 3_000
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _PDFIUM = threading.Lock()
 """PDFium may be used by one thread at a time, even for different documents."""
-_RANGE = re.compile(r"\s*(\d{1,9})\s*(?:([-\u2013])\s*(\d{0,9})\s*)?")
-_SOFT_HYPHENS = dict.fromkeys((0x02, 0xFFFE))
-_HEADING_SCALE = 1.15
-_HEADING_CHARS = 100
+_STAMP_CHARS = 80
+"""A scan may have this much real text on it: a page number, or the scanner's name."""
 
 
-class _Printed(NamedTuple):
-    text: str
-    baseline: float
-    size: float
+class _Page(NamedTuple):
+    fragments: list[Fragment]
+    reads_across: bool
+    may_be_a_scan: bool
 
 
-def read(source: Source) -> Content:
-    name = source.path.name
+class Pdf:
+    def __init__(self, document: pdfium.PdfDocument) -> None:
+        self._document = document
+        self.count = len(document)
+
+    def text(self, number: int) -> _Page:
+        with _PDFIUM, closing(self._document[number - 1]) as page:
+            with closing(page.get_textpage()) as stored:
+                layer = TextLayer(stored)
+            chars = sum(len(fragment.text) for fragment in layer.fragments)
+            is_drawn = not chars and raw.FPDFPage_CountObjects(page) > 0
+            is_stamped = 0 < chars <= _STAMP_CHARS and _is_mostly_picture(page)
+        return _Page(layer.fragments, layer.reads_across, is_drawn or is_stamped)
+
+    def render(self, number: int) -> "Image":
+        with _PDFIUM, closing(self._document[number - 1]) as page:
+            scale = ocr.LONGEST_SIDE / max(page.get_size())
+            with closing(page.render(scale)) as bitmap:
+                picture: Image = bitmap.to_pil().convert("RGB")
+                return picture
+
+
+@contextmanager
+def open_pdf(path: Path) -> Iterator[Pdf]:
     try:
-        with _PDFIUM, closing(pdfium.PdfDocument(source.path)) as pdf:
-            total = len(pdf)
-            pages = {n: _printed_lines(pdf, n) for n in _chosen(source.pages, total, name)}
+        with _PDFIUM:
+            pdf = Pdf(document := pdfium.PdfDocument(path))
+        try:
+            yield pdf
+        finally:
+            with _PDFIUM:
+                document.close()
     except pdfium.PdfiumError as error:
+        name = path.name
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise ToolError(f"{name} is encrypted. Save a copy without a password.") from None
         raise ToolError(f"{name} is corrupt, or is not really PDF. Export it again.") from None
-    notes = [f"Read only {_spans(list(pages))} of {total}."] if len(pages) < total else []
-    if unread := [number for number, lines in pages.items() if not lines]:
-        gap = f"no text layer on {_spans(unread)} (a scan, a picture or a blank page)"
-        if len(unread) == len(pages):
-            raise ToolError(f"{name} has {gap}. Run OCR on it first.")
-        notes.append(f"Not read: there is {gap}.")
-    sizes: Counter[float] = Counter()
-    for printed in pages.values():
-        for line in printed:
-            sizes[line.size] += len(line.text)
-    body_size = sizes.most_common(1)[0][0]
-    lines = [line for n in pages for line in _paragraphs(pages[n], f"page {n}", body_size)]
-    return Content(lines, notes)
 
 
-def _chosen(pages: str, total: int, name: str) -> list[int]:
-    chosen: set[int] = set()
-    for part in ("1-" if pages.lower() in ("", "all") else pages).split(","):
-        if not (match := _RANGE.fullmatch(part)):
-            raise ToolError(f"Cannot read pages={pages[:40]!r}. Write them like 1-3,7.")
-        first = int(match[1])
-        last = int(match[3] or total) if match[2] else first
-        if not 1 <= first <= min(last, total):
-            raise ToolError(f"{name} has pages 1-{total}, so it has no page {part.strip()}.")
-        chosen.update(range(first, min(last, total, first + MAX_PAGES) + 1))
-        if len(chosen) > MAX_PAGES:
-            raise ToolError(f"{name} has {total:,} pages. Choose up to {MAX_PAGES:,} with `pages`.")
-    return sorted(chosen)
+def read(source: Source) -> Content:
+    name, obstacle = source.path.name, ocr.obstacle(source)
+    if source.ocr and obstacle:
+        raise ToolError(obstacle)
+    with open_pdf(source.path) as pdf:
+        numbers = pages.chosen(source.pages, pdf.count, name)
+        stored = {} if source.ocr else {number: pdf.text(number) for number in numbers}
+        scans = [number for number in numbers if source.ocr or stored[number].may_be_a_scan]
+        found, left = ocr.recognise_pages(source, [] if obstacle else scans, pdf.render)
+    seen = {number: fragments for number, fragments in found.items() if fragments}
+    typed = {n: page for n, page in stored.items() if page.fragments and n not in seen}
+    notes = [*pages.extent_notes(numbers, pdf.count), *left]
+    if scans and obstacle:
+        notes.append(f"Not read: there is no text layer on {pages.spans(scans)}. {obstacle}")
+    if bare := [number for number in found if number not in seen and number not in typed]:
+        notes.append(f"OCR found no text on {pages.spans(bare)}.")
+    if seen and typed:
+        notes.append(f"OCR read {pages.spans(list(seen))}.")
+    used: dict[Method, object] = {"text layer": typed, "OCR": seen}
+    methods = [method for method, read in used.items() if read]
+    return Content(list(_lines(typed, seen)), notes, methods=methods)
 
 
-def _spans(numbers: Sequence[int]) -> str:
-    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0])]
-    spans = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs]
-    more = f" and {sum(map(len, runs[12:]))} more" if runs[12:] else ""
-    return f"page{'s' * (len(numbers) > 1)} {', '.join(spans[:12])}{more}"
+def _lines(typed: dict[int, _Page], seen: dict[int, list[Fragment]]) -> Iterator[Line]:
+    body = layout.body_size(chain.from_iterable(page.fragments for page in typed.values()))
+    for number in sorted([*typed, *seen]):
+        if page := typed.get(number):
+            lines = (layout.arrange if page.reads_across else layout.paragraphs)(
+                page.fragments, body
+            )
+        else:
+            lines = layout.arrange(seen[number])
+        place = f"page {number}"
+        yield from (Line(line.text, 0, place, line.is_heading) for line in lines)
 
 
-def _printed_lines(pdf: pdfium.PdfDocument, number: int) -> list[_Printed]:
-    lines, offset = [], 0
-    with closing(pdf[number - 1]) as page, closing(page.get_textpage()) as layer:
-        for text in layer.get_text_range().split("\r\n"):
-            if visible := text.translate(_SOFT_HYPHENS).rstrip():
-                lines.append(_Printed(visible, *_measure(layer, offset)))
-            offset += len(text.encode("utf-16-le")) // 2 + 2
-    return lines
-
-
-def _measure(layer: pdfium.PdfTextPage, offset: int) -> tuple[float, float]:
-    """The baseline and the printed size of one character."""
-    index = raw.FPDFText_GetCharIndexFromTextIndex(layer, offset)
-    x, y, matrix = ctypes.c_double(), ctypes.c_double(), raw.FS_MATRIX()
-    raw.FPDFText_GetCharOrigin(layer, index, x, y)
-    raw.FPDFText_GetMatrix(layer, index, matrix)
-    return y.value, round(
-        raw.FPDFText_GetFontSize(layer, index) * math.hypot(matrix.c, matrix.d), 1
-    )
-
-
-def _paragraphs(printed: Sequence[_Printed], place: str, body_size: float) -> Iterator[Line]:
-    """A gap wider than the page's line spacing ends a paragraph; larger type is a heading."""
-    gaps = [abs(above.baseline - below.baseline) for above, below in pairwise(printed)]
-    spacing = min((gap for gap in gaps if gap >= body_size), default=0)
-    for line, gap in zip(printed, (0, *gaps), strict=False):
-        if gap > min(spacing * 1.25, body_size * 2.5):
-            yield Line("", place=place)
-        is_heading = (
-            line.size > body_size * _HEADING_SCALE
-            and len(line.text) <= _HEADING_CHARS
-            and any(map(str.isalpha, line.text))
-        )
-        yield Line(line.text, place=place, is_heading=is_heading)
+def _is_mostly_picture(page: pdfium.PdfPage) -> bool:
+    width, height = page.get_size()
+    bounds = (image.get_bounds() for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
+    area = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
+    return bool(area * 2 > width * height)

@@ -1,27 +1,57 @@
-"""Choosing a file's reader, and remembering what it read."""
+"""Choosing a file's reader. `library` keeps what was read."""
 
-from functools import lru_cache
 from importlib import import_module
 from pathlib import Path, PurePath
 
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents.blocks import cut
 from stilts.knowledge.documents.document import Content, Document, Source
-from stilts.knowledge.documents.files import Version, checked_version
+from stilts.knowledge.documents.files import checked_version
 
-_READERS = {".pdf": "pdf", ".docx": "docx", ".xlsx": "xlsx", ".xlsm": "xlsx"}
-"""The module here whose `read(source)` knows each binary format. It is imported when needed."""
-_PROSE = {".md", ".markdown", ".mdx", ".rst", ".txt", ".text"}
-_SAVE_AS = {".doc": ".docx", ".odt": ".docx", ".rtf": ".docx", ".xls": ".xlsx", ".ods": ".xlsx"}
+_SUFFIXES = {
+    "pdf": ".pdf",
+    "docx": ".docx",
+    "pptx": ".pptx",
+    "xlsx": ".xlsx .xlsm",
+    "epub": ".epub",
+    "html": ".html .htm .xhtml",
+    "image": ".png .jpg .jpeg .webp .gif .bmp .tif .tiff",
+    "delimited": ".csv .tsv .tab .psv",
+    "json": ".json .jsonl .ndjson",
+    "text": ".md .markdown .mdx .rst .txt .text",
+}
+"""The module here whose `read(source)` knows each format. It is imported when needed."""
+_READERS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_SAVE_AS = {
+    **dict.fromkeys((".doc", ".odt", ".rtf", ".pages"), ".docx"),
+    **dict.fromkeys((".xls", ".ods", ".numbers"), ".xlsx"),
+    **dict.fromkeys((".ppt", ".odp"), ".pptx"),
+    **dict.fromkeys((".mobi", ".azw3"), ".epub"),
+    **dict.fromkeys((".heic", ".heif"), ".jpg"),
+}
+
+
+def format_of(name: str) -> str:
+    """Empty for code and any other file, which is read as lines."""
+    return _READERS.get(PurePath(name).suffix.lower(), "")
 
 
 def is_document(name: str) -> bool:
-    """Whether the file is in a binary format that only `read_document` can make text of."""
-    return PurePath(name).suffix.lower() in _READERS
+    """Whether the file is in a binary format that holds text."""
+    return format_of(name) in ("pdf", "docx", "pptx", "xlsx", "epub")
 
 
 def is_prose(name: str) -> bool:
-    return PurePath(name).suffix.lower() in _PROSE
+    return format_of(name) == "text"
+
+
+def is_image(name: str) -> bool:
+    return format_of(name) == "image"
+
+
+def is_for_reading(name: str) -> bool:
+    """Whether people read the file, where code and data are for programs."""
+    return is_document(name) or format_of(name) in ("text", "html", "image")
 
 
 def refuse_other_office_formats(path: Path) -> None:
@@ -30,18 +60,18 @@ def refuse_other_office_formats(path: Path) -> None:
 
 
 def read_document(path: Path, name: str, pages: str = "") -> Document:
-    refuse_other_office_formats(path)
-    return _read(Source(path, pages.strip()), name, checked_version(path))
+    return parse(Source(path, pages.strip()), name)
 
 
-@lru_cache(maxsize=16)
-def _read(source: Source, name: str, _version: Version) -> Document:
-    reader = _READERS.get(source.path.suffix.lower(), "text")
+def parse(source: Source, name: str) -> Document:
+    refuse_other_office_formats(source.path)
+    checked_version(source.path)
+    reader = format_of(source.path.name) or "code"
     content: Content = import_module(f"{__package__}.{reader}").read(source)
     blocks = tuple(cut(content))
     if not blocks:
-        raise ToolError(f"{name} holds no text.")
+        raise ToolError(" ".join([f"{name} holds no text.", *content.notes]))
     notes = list(content.notes)
-    if source.pages and reader != "pdf":
-        notes.append("Only a PDF has pages, so `pages` was ignored.")
-    return Document(path=name, blocks=blocks, notes=tuple(notes))
+    if source.pages and reader not in ("pdf", "pptx", "image"):
+        notes.append("This format has no pages, so `pages` was ignored.")
+    return Document(path=name, blocks=blocks, methods=tuple(content.methods), notes=tuple(notes))

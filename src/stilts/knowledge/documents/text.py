@@ -1,18 +1,26 @@
 """Markdown, reStructuredText and plain text."""
 
 import re
+from pathlib import Path
 
 from stilts.knowledge.documents.document import Content, Line, Source
 from stilts.knowledge.documents.files import checked_version
 from stilts.workspace.text import read_text
 
-_MAX_BYTES = 20_000_000
+MAX_BYTES = 20_000_000
+
 _FRONT_MATTER = re.compile(r"\A---\n(\w[\w-]*:.*?\n)---$", re.DOTALL | re.MULTILINE)
 
 
 def read(source: Source) -> Content:
-    checked_version(source.path, _MAX_BYTES)
-    text = read_text(source.path, _MAX_BYTES).text
     # Its closing rule would make a heading of its last line.
-    text = _FRONT_MATTER.sub(r"\n\1", text)
-    return Content([Line(line.rstrip(), n) for n, line in enumerate(text.split("\n"), 1)])
+    return Content(numbered(_FRONT_MATTER.sub(r"\n\1", text_of(source.path))))
+
+
+def text_of(path: Path) -> str:
+    checked_version(path, MAX_BYTES)
+    return read_text(path, MAX_BYTES).text
+
+
+def numbered(text: str) -> list[Line]:
+    return [Line(line.rstrip(), n) for n, line in enumerate(text.split("\n"), 1)]

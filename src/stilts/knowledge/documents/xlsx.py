@@ -11,7 +11,7 @@ from typing import Any
 import openpyxl
 
 from stilts.core.errors import ToolError
-from stilts.knowledge.documents.document import Content, Line, Source, table_lines
+from stilts.knowledge.documents.document import Content, Line, Source, sheet_lines
 from stilts.knowledge.documents.files import check_archive, parsing
 
 _MAX_UNPACKED = 200_000_000
@@ -61,11 +61,8 @@ def read(source: Source) -> Content:
     lines: list[Line] = []
     with open_workbook(source.path) as workbook:
         for name, values in workbook.sheets.items():
-            place, rows = f"sheet {name}", [list(map(str, row)) for row in values if row]
-            top = next((n for n, row in enumerate(rows) if len(row) - row.count("") > 1), len(rows))
-            lines += [Line("".join(title), place=place) for title in rows[:top]]
-            lines += table_lines(rows[top:], place=place)
-    return Content(lines, workbook.notes)
+            lines += sheet_lines(values, f"sheet {name}")
+    return Content(lines, workbook.notes, has_markup=False)
 
 
 def _value(cell: Any) -> str | float:

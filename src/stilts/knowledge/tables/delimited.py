@@ -23,13 +23,15 @@ _END = "\0"
 
 
 def read_delimited(text: str, name: str) -> Grid:
-    if declared := _DECLARED.match(text):
-        separator, text = declared[1], text[declared.end() :]
-    else:
-        separator = _separator(text)
+    text, separator = _with_separator(text)
     grid = find_table(_rows(text, separator, name))
     grid.decimal_point = separator == ","
     return grid
+
+
+def split_rows(text: str, name: str) -> Iterator[Row]:
+    """Every row as it is written. An empty one has no cells."""
+    return _rows(*_with_separator(text), name)
 
 
 def looks_delimited(text: str) -> bool:
@@ -37,6 +39,11 @@ def looks_delimited(text: str) -> bool:
     header, *rows = _sample(text, _separator(text)) or [[]]
     is_header = all(kind_of(c) == "text" and len(c.split()) <= _TITLE_WORDS for c in header)
     return is_header and len(header) > 1 and {len(row) for row in rows} == {len(header)}
+
+
+def _with_separator(text: str) -> tuple[str, str]:
+    declared = _DECLARED.match(text)
+    return (text[declared.end() :], declared[1]) if declared else (text, _separator(text))
 
 
 def _separator(text: str) -> str:

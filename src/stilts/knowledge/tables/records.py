@@ -23,10 +23,10 @@ _DECODER = json.JSONDecoder(strict=False)
 
 def read_json(text: str, name: str, wanted: str) -> Grid:
     """The arrays of rows that an object holds are its sheets. The longest is the default."""
-    values = _values(text, name)
+    values = top_values(text, name)
     first, end = next(values, ([], len(text)))
     if end < len(text):
-        return from_records(flatten(value) for value, _ in _values(text, name))
+        return from_records(flatten(value) for value, _ in top_values(text, name))
     arrays = dict(_arrays(first)) if isinstance(first, dict) else {}
     if not arrays:
         return _table(first)
@@ -71,7 +71,7 @@ def _cell(value: Any) -> Cell:
     return "" if value is None else value
 
 
-def _values(text: str, name: str) -> Iterator[tuple[Any, int]]:
+def top_values(text: str, name: str) -> Iterator[tuple[Any, int]]:
     """Each value at the top level, and where the next one begins."""
     at = _skip_space(text, 0)
     while at < len(text):

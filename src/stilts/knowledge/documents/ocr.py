@@ -1,0 +1,93 @@
+"""Recognising the text in a picture of a page."""
+
+import hashlib
+import json
+import math
+import statistics
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from stilts.core.errors import ToolError
+from stilts.core.events import Progress
+from stilts.knowledge.documents.document import Source
+from stilts.knowledge.documents.layout import Fragment
+from stilts.knowledge.documents.pages import spans
+from stilts.runtime.extras import install_command
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+LONGEST_SIDE = 2_000
+"""In pixels. RapidOCR would shrink a larger picture to this."""
+
+_TYPE_SIZE = 0.8
+"""Of the height of a line's box."""
+_ENGINE = threading.Lock()
+
+
+@cache
+def is_installed() -> bool:
+    return all(map(find_spec, ("rapidocr", "onnxruntime")))
+
+
+def obstacle(source: Source) -> str:
+    """Why OCR cannot be used, if it cannot."""
+    if source.ocr is False:
+        return "OCR was turned off. Leave out `ocr` to use it."
+    return "" if is_installed() else f"OCR needs the ocr extra. Run: {install_command('ocr')}"
+
+
+def recognise_pages(
+    source: Source, numbers: Sequence[int], picture: Callable[[int], "Image"]
+) -> tuple[dict[int, list[Fragment]], list[str]]:
+    """The text on as many of the pages as the limit allows, and a note on any that are left."""
+    found = {}
+    taken, left = numbers[: source.max_ocr_pages], numbers[source.max_ocr_pages :]
+    for done, number in enumerate(taken):
+        source.report(Progress(content=f"OCR of {source.path.name}", done=done, total=len(taken)))
+        found[number] = _recognise(source, picture(number))
+    limit = f"OCR stops after {len(taken)} pages (documents.max_ocr_pages)"
+    return found, [f"Not read: {spans(left)}. {limit}; go on with `pages`."] if left else []
+
+
+def _recognise(source: Source, image: "Image") -> list[Fragment]:
+    darkest, lightest = image.convert("L").getextrema()
+    if darkest == lightest:
+        return []
+    # By the page, so that an interrupted scan, or another range of it, starts where this one got.
+    key = f"ocr {image.size} {hashlib.sha256(image.tobytes()).hexdigest()}"
+    return [Fragment(*row) for row in json.loads(source.memo(key, lambda: json.dumps(_run(image))))]
+
+
+def _run(image: "Image") -> list[Fragment]:
+    with _ENGINE:
+        found = _engine()(image)
+    # A shape on an empty page is taken for a symbol.
+    if not any(map(str.isalnum, "".join(getattr(found, "txts", None) or ()))):
+        return []
+    boxes = [[complex(x, -y) for x, y in box] for box in found.boxes.tolist()]
+    # A scan is seldom straight, and rows are told by their height on the page.
+    widest = sorted((right - left for left, right, *_ in boxes), key=abs)[len(boxes) // 2 :]
+    skew = statistics.median(math.atan2(edge.imag, edge.real) for edge in widest)
+    turn = complex(math.cos(skew), -math.sin(skew))
+    fragments = []
+    for text, box in zip(found.txts, boxes, strict=True):
+        top_left, top_right, _, bottom_left = (corner * turn for corner in box)
+        size = abs(top_left - bottom_left) * _TYPE_SIZE
+        middle = (top_right + bottom_left).imag / 2
+        # A box has a margin, which would close the gap between two columns.
+        left, right = top_left.real + size / 4, top_right.real - size / 4
+        fragments.append(Fragment(text.strip(), left, right, middle, size))
+    return [fragment for fragment in fragments if fragment.text]
+
+
+@cache
+def _engine() -> Any:
+    try:
+        from rapidocr import RapidOCR
+    except ImportError as error:
+        raise ToolError(f"OCR cannot start: {error}") from None
+    return RapidOCR(params={"Global.log_level": "critical"})
