@@ -8,68 +8,21 @@ import sys
 import tracemalloc
 import venv
 
-import psutil
 import pytest
 
 from stilts.core.errors import ToolError
-from stilts.safety import bubblewrap, landlock
+from stilts.safety import bubblewrap, landlock, seatbelt
+from stilts.safety.bytecode import drop_stale_bytecode
 from stilts.safety.sandbox import Sandbox
 from stilts.safety.settings import CommandSettings
+from stilts.safety.view import Reach
+from tests.support.sandbox import SECRET, confining, stamps, until, working_in, write
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses a POSIX shell")
-
-SECRET = "a made-up secret"
-confining = pytest.mark.parametrize("backend", ["bubblewrap", "landlock"], indirect=True)
-
-
-@pytest.fixture(params=["bubblewrap", "landlock", "none"])
-def backend(request, tmp_path):
-    if Sandbox(tmp_path, CommandSettings(sandbox=request.param)).name != request.param:
-        pytest.skip(f"{request.param} does not work here")
-    return request.param
-
-
-@pytest.fixture
-def user_home(tmp_path, monkeypatch):
-    folder = tmp_path / "user"
-    write(folder / ".ssh/key", SECRET)
-    write(folder / "diary.txt", SECRET)
-    monkeypatch.setenv("HOME", str(folder))
-    monkeypatch.setenv("PATH", "/usr/bin:/bin")
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
-    return folder
-
-
-@pytest.fixture
-def root(user_home):
-    (user_home / "project").mkdir()
-    return user_home / "project"
-
-
-@pytest.fixture
-def sandbox(backend, root):
-    return Sandbox(root, CommandSettings(sandbox=backend))
-
-
-def write(path, text, mode=0o644):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    path.chmod(mode)
-    return path
 
 
 async def shell(sandbox, command, **options):
     return await sandbox.run(["sh", "-c", command], **options)
-
-
-def working_in(root):
-    return [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(root)]
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 async def test_output_is_merged_in_order_with_the_exit_code(sandbox):
@@ -143,6 +96,16 @@ async def test_cancelling_kills_everything(sandbox, root):
     assert not working_in(root)
 
 
+@pytest.mark.parametrize("pause", [0, 0.005, 0.02, 0.05])
+async def test_cancelling_over_and_over_from_the_start_leaves_nothing(sandbox, root, pause):
+    task = asyncio.create_task(shell(sandbox, "sleep 60 & sleep 60"))
+    await asyncio.sleep(pause)
+    while task.cancel():
+        await asyncio.sleep(0)
+    assert task.cancelled()
+    assert not working_in(root)
+
+
 async def test_a_command_dies_with_stilts(backend, root, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     program = f"""
@@ -167,6 +130,42 @@ async def test_the_home_and_stilts_state_are_out_of_reach(sandbox, root, user_ho
     assert "diary" not in done.output
     assert not (user_home / "new").exists()
     assert sandbox.confined
+
+
+@confining
+async def test_the_variables_of_another_process_cannot_be_read(sandbox):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"TOKEN": SECRET}) as other:
+        done = await shell(sandbox, f"echo ran; cat /proc/{other.pid}/environ")
+    assert done.output.startswith("ran")
+    assert SECRET not in done.output
+
+
+@confining
+@pytest.mark.parametrize("read_only", [False, True])
+async def test_what_is_out_of_bounds_stays_as_it_was(sandbox, root, tmp_path, read_only):
+    """Without the parser of the read-only shell, so that the sandbox alone is what holds."""
+    folders = [tmp_path / "elsewhere", root.parent / "letters", *[root / "src"] * read_only]
+    for folder in folders:
+        write(folder / "a", "text")
+    attempts = ["echo x > a", "echo x >> a", ": > b", "mkdir c", "ln -s a d", "ln a e", "mkfifo f"]
+    attempts += ["truncate -s 0 a", "mv a g", "rm a"]
+    if read_only or sandbox.name == "bubblewrap":
+        attempts += ["chmod 777 a", "touch -d 2001-01-01 a", f"chown {os.getuid()} a"]
+    before = [stamps(folder) for folder in folders]
+    script = "; ".join(f"(cd {folder} && {each})" for folder in folders for each in attempts)
+    done = await shell(sandbox, f"{script}; echo ran", reach=Reach(read_only=read_only))
+    assert done.output.endswith("ran\n")
+    assert [stamps(folder) for folder in folders] == before
+
+
+@confining
+async def test_a_read_only_command_has_a_temporary_folder_that_is_then_gone(sandbox):
+    await shell(sandbox, "echo earlier > $TMPDIR/a")
+    script = "echo $TMPDIR > $TMPDIR/b; cat $TMPDIR/*"
+    done = await shell(sandbox, script, reach=Reach(read_only=True))
+    assert done.output.endswith("/tmp\n")
+    assert "earlier" not in done.output
+    assert not os.path.lexists(done.output.strip())
 
 
 @confining
@@ -232,7 +231,7 @@ async def test_a_toolchain_in_the_home_runs_without_its_credentials(
 async def test_readable_paths_are_read_only(backend, root, user_home):
     data = write(user_home / "data/table.csv", "1,2")
     sandbox = Sandbox(root, CommandSettings(sandbox=backend, readable_paths=("~/data",)))
-    done = await shell(sandbox, f"cat {data}; echo 3 > {data}")
+    done = await shell(sandbox, f"cat ~/data/table.csv; echo 3 > {data}")
     assert done.output.startswith("1,2")
     assert data.read_text() == "1,2"
 
@@ -255,6 +254,17 @@ async def test_stale_bytecode_does_not_mask_a_quick_edit(sandbox, root):
     source.write_text("print(3 - 1)")
     os.utime(source, ns=(written.st_atime_ns, written.st_mtime_ns))
     assert (await sandbox.run([sandbox.python, "-c", "import package.sums"])).output == "2\n"
+
+
+def test_a_folder_is_listed_again_once_it_has_changed(root):
+    source = write(root / "package/sums.py", "print(3 + 1)")
+    for folder in (root, source.parent):
+        os.utime(folder, (0, 0))
+    drop_stale_bytecode(root)
+    compiled = py_compile.compile(source)
+    source.write_text("print(3 - 1)")
+    drop_stale_bytecode(root)
+    assert not os.path.lexists(compiled)
 
 
 @pytest.mark.skipif(not shutil.which("git", path="/usr/bin"), reason="needs git")
@@ -313,8 +323,8 @@ for family in ("AF_UNIX", "AF_NETLINK", "AF_INET", "AF_INET6"):
 
 
 async def test_without_a_backend_auto_is_unconfined_and_a_named_one_refuses(root, monkeypatch):
-    monkeypatch.setattr(bubblewrap, "available", lambda: False)
-    monkeypatch.setattr(landlock, "available", lambda: False)
+    for module in (bubblewrap, landlock, seatbelt):
+        monkeypatch.setattr(module, "available", lambda: False)
     sandbox = Sandbox(root, CommandSettings())
     assert (sandbox.name, sandbox.confined) == ("none", False)
     with pytest.raises(ToolError, match="bubblewrap sandbox does not work"):

@@ -2,13 +2,12 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from stilts.safety.process import Launch
+from stilts.safety.process import Launch, succeeds
 from stilts.safety.view import Access, View
 
 # Not the user's PATH: it often includes a folder of the workspace, which commands can write.
@@ -21,12 +20,8 @@ def available() -> bool:
     """Being installed is not enough: containers and AppArmor often forbid namespaces."""
     if not shutil.which("bwrap", path=_SYSTEM_PATH):
         return False
-    trial = [*_isolated(), "--ro-bind", "/", "/", *_PRIVATE_MOUNTS, "/bin/sh", "-c", ":"]
-    try:
-        subprocess.run(trial, input=b"", capture_output=True, timeout=10, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return False
-    return True
+    mounts = ["--ro-bind", "/", "/", *_PRIVATE_MOUNTS]
+    return succeeds([*_isolated(network=False), *mounts, "/bin/sh", "-c", ":"])
 
 
 @contextmanager
@@ -34,12 +29,15 @@ def confine(argv: Sequence[str], view: View) -> Iterator[Launch]:
     mounts = [*_PRIVATE_MOUNTS, *_mounts(view)]
     # By way of the shell's exec, a missing program gives the usual message and status.
     command = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
-    yield Launch([*_isolated(), *mounts, "--chdir", str(view.root), "--", *command])
+    isolated = _isolated(network=view.reach.network)
+    yield Launch([*isolated, *mounts, "--chdir", str(view.root), "--", *command])
 
 
-def _isolated() -> list[str]:
+def _isolated(*, network: bool) -> list[str]:
     argv = [shutil.which("bwrap", path=_SYSTEM_PATH) or "bwrap", "--die-with-parent"]
-    argv += ["--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"]
+    argv += ["--unshare-pid", "--unshare-ipc", "--unshare-uts"]
+    if not network:
+        argv.append("--unshare-net")
     if os.geteuid() == 0:
         # Root keeps one privilege: in a container, the workspace often belongs to another user.
         argv += ["--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE"]

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,8 @@ _INHERITED = (
     *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES"),
     *("USERPROFILE", "APPDATA", "LOCALAPPDATA"),
 )
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _FIXED = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUNBUFFERED": "1",  # Keeps output and errors in order, and both after a timeout.
@@ -26,22 +29,23 @@ _FIXED = {
 }
 
 
-def furnish(scratch: Path, python: str) -> None:
-    """Make a private home, linked to the toolchains that programs look for in the real one."""
+def furnish(scratch: Path, python: str, visible: Iterable[Path]) -> None:
+    """Make a private home, linked to toolchains and to what else is `visible` in the real one."""
     for name in ("home", "tmp", "bin"):
         (scratch / name).mkdir()
     home = Path.home()
     links = {
         scratch / "home" / path.relative_to(home): path
-        for path in managed_toolchains(home)
-        if path.is_relative_to(home) and os.access(path, os.F_OK)
+        for path in sorted({*managed_toolchains(home), *visible})
+        if home in path.parents and os.access(path, os.F_OK)
     }
     if not shutil.which("python"):
         links[scratch / "bin/python"] = Path(python)
     for link, target in links.items():
-        with suppress(OSError):
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(target)
+        if links.keys().isdisjoint(link.parents):  # Or it would be made in the real home.
+            with suppress(OSError):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(target)
 
 
 def variables(scratch: Path, python: str) -> dict[str, str]:
@@ -57,3 +61,9 @@ def variables(scratch: Path, python: str) -> dict[str, str]:
     for name in ("TEMP", "TMP") if sys.platform == "win32" else ("TMPDIR",):
         env[name] = str(scratch / "tmp")
     return env
+
+
+def network_variables() -> dict[str, str]:
+    """How this machine reaches the network. A proxy's address with a password in it stays out."""
+    names = (*_CERTIFICATES, *_PROXIES, *map(str.lower, _PROXIES))
+    return {name: os.environ[name] for name in names if "@" not in os.environ.get(name, "@")}

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from stilts.safety import seccomp
 from stilts.safety.process import Launch
-from stilts.safety.supervisor import MACHINES
 from stilts.safety.view import Access, View
 
 _FIRST_ABI_WITH_TCP = 4
-# Python's multiprocessing keeps its semaphores in /dev/shm.
-_DEVICES = ("null", "zero", "full", "random", "urandom", "shm")
+_DEVICES = ("null", "zero", "full", "random", "urandom")
+_SHARED_MEMORY = Path("/dev/shm")  # Python's multiprocessing keeps its semaphores there.
 
 
 def available() -> bool:
-    if sys.platform != "linux" or platform.machine() not in MACHINES:
+    if sys.platform != "linux" or platform.machine() not in seccomp.MACHINES:
         return False
     import landlockpy
 
@@ -28,7 +28,7 @@ def available() -> bool:
 @contextmanager
 def confine(argv: Sequence[str], view: View) -> Iterator[Launch]:
     """Build the ruleset here. The supervisor puts it on the command alone."""
-    from landlockpy import AccessFS, Ruleset, Scope
+    from landlockpy import AccessFS, AccessNet, Ruleset, Scope
 
     read = AccessFS.EXECUTE | AccessFS.READ_FILE | AccessFS.READ_DIR
     write = ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK)
@@ -36,16 +36,20 @@ def confine(argv: Sequence[str], view: View) -> Iterator[Launch]:
     hidden = [path for path, access in view.rules.items() if access is Access.HIDDEN]
     grants = [(Path("/proc"), read), (view.root, AccessFS.READ_DIR)]
     grants += [(Path("/dev", device), write) for device in _DEVICES]
+    if not view.reach.read_only:
+        grants.append((_SHARED_MEMORY, write))
     grants += [
         (part, write if access is Access.WRITE else read)
         for path, access in view.rules.items()
         for part in _around(path, hidden)
     ]
-    with Ruleset(scoped=Scope.ABSTRACT_UNIX_SOCKET | Scope.SIGNAL) as ruleset:
+    stopped = AccessNet.NONE if view.reach.network else None  # None stands for every kind.
+    calls = seccomp.program(seccomp.MACHINES[platform.machine()], view.reach)
+    with Ruleset(handled_net=stopped, scoped=Scope.ABSTRACT_UNIX_SOCKET | Scope.SIGNAL) as ruleset:
         for path, rights in grants:
             with suppress(FileNotFoundError, PermissionError):
                 ruleset.allow_path(path, rights if path.is_dir() else rights & on_files)
-        yield Launch(argv, ruleset.fileno())
+        yield Launch(argv, ruleset.fileno(), calls)
 
 
 def _around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:

@@ -4,22 +4,23 @@ import asyncio
 import os
 import tempfile
 import weakref
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
 from stilts.core.errors import ToolError
-from stilts.safety import bubblewrap, environment, landlock
+from stilts.safety import bubblewrap, environment, landlock, seatbelt
 from stilts.safety.bytecode import drop_stale_bytecode
-from stilts.safety.process import Completed, Launch, run_process
+from stilts.safety.jobs import Jobs
+from stilts.safety.process import Completed, Launch, Output, run_process
 from stilts.safety.settings import MAX_TIMEOUT_SECONDS, CommandSettings
 from stilts.safety.toolchains import project_python
-from stilts.safety.view import build_view, holds_home
+from stilts.safety.view import USUAL, Reach, build_view, holds_home
 
 __all__ = ["Completed", "Sandbox"]
 
-_BACKENDS = {"bubblewrap": bubblewrap, "landlock": landlock}
+BACKENDS = {"bubblewrap": bubblewrap, "landlock": landlock, "seatbelt": seatbelt}
 
 
 class Sandbox:
@@ -27,6 +28,7 @@ class Sandbox:
         """Folders in `private` stay hidden even inside the workspace, as $STILTS_HOME does."""
         self.root = root.resolve()
         self.settings = settings
+        self.jobs = Jobs()
         self._private = list(private)
         if state := os.environ.get("STILTS_HOME"):
             self._private.append(Path(state).expanduser())
@@ -34,8 +36,8 @@ class Sandbox:
     @cached_property
     def name(self) -> str:
         """The first backend that the settings allow and that works here, or "none"."""
-        allowed = (name for name in _BACKENDS if self.settings.sandbox in ("auto", name))
-        return next((name for name in allowed if _BACKENDS[name].available()), "none")
+        allowed = (name for name in BACKENDS if self.settings.sandbox in ("auto", name))
+        return next((name for name in allowed if BACKENDS[name].available()), "none")
 
     @property
     def confined(self) -> bool:
@@ -50,6 +52,11 @@ class Sandbox:
     def python(self) -> str:
         return project_python(self.root)
 
+    @property
+    def private(self) -> list[Path]:
+        """The folders that no approval opens to a command."""
+        return [*self._private, self._scratch]
+
     async def run(
         self,
         argv: Sequence[str],
@@ -57,31 +64,46 @@ class Sandbox:
         timeout: float | None = None,
         stdin: str = "",
         max_chars: int = 8_000,
+        reach: Reach = USUAL,
     ) -> Completed:
+        seconds = min(timeout or self.settings.timeout_seconds, MAX_TIMEOUT_SECONDS)
+        return await self.stream(argv, Output(max_chars), timeout=seconds, stdin=stdin, reach=reach)
+
+    async def stream(
+        self,
+        argv: Sequence[str],
+        output: Output,
+        *,
+        timeout: float | None = None,
+        stdin: str = "",
+        reach: Reach = USUAL,
+    ) -> Completed:
+        """Like `run`, but `output` can be read meanwhile, and no `timeout` means no limit."""
         if any("\0" in word for word in argv):
             raise ToolError("A command cannot contain a NUL character. Remove it.")
-        seconds = min(timeout or self.settings.timeout_seconds, MAX_TIMEOUT_SECONDS)
         try:
-            env = environment.variables(self._scratch, self.python)
-            with await asyncio.to_thread(self._prepare, argv) as launch:
-                return await run_process(
-                    launch,
-                    cwd=self.root,
-                    env=env,
-                    stdin=stdin,
-                    timeout=seconds,
-                    max_chars=max_chars,
-                )
+            with self._scratch_for(reach) as scratch:
+                env = environment.variables(scratch, self.python)
+                if reach.network:
+                    env |= environment.network_variables()
+                with await asyncio.to_thread(self._prepare, argv, reach, scratch) as launch:
+                    return await run_process(
+                        launch, output, cwd=self.root, env=env, stdin=stdin, timeout=timeout
+                    )
         except (OSError, UnicodeError) as error:
             raise ToolError(f"The command could not be started: {error}.") from None
 
     async def aclose(self) -> None:
         """End whatever is still running."""
+        await self.jobs.aclose()
 
-    def _prepare(self, argv: Sequence[str]) -> AbstractContextManager[Launch]:
-        drop_stale_bytecode(self.root)
+    def _prepare(
+        self, argv: Sequence[str], reach: Reach, scratch: Path
+    ) -> AbstractContextManager[Launch]:
+        if not reach.read_only:
+            drop_stale_bytecode(self.root)
         if self.name == "none":
-            if self.settings.sandbox in _BACKENDS:
+            if self.settings.sandbox in BACKENDS:
                 raise ToolError(
                     f"The {self.settings.sandbox} sandbox does not work on this machine. "
                     'Set commands.sandbox to "auto".'
@@ -89,19 +111,41 @@ class Sandbox:
             return nullcontext(Launch(argv))
         view = build_view(
             self.root,
-            scratch=self._scratch,
+            reach,
+            scratch=scratch,
             python=Path(self.python),
-            readable=self.settings.readable_paths,
+            readable=self._readable,
             private=self._private,
         )
-        confined: AbstractContextManager[Launch] = _BACKENDS[self.name].confine(argv, view)
+        confined: AbstractContextManager[Launch] = BACKENDS[self.name].confine(argv, view)
         return confined
+
+    @property
+    def _readable(self) -> list[Path]:
+        paths = (self.root / Path(path).expanduser() for path in self.settings.readable_paths)
+        return [Path(os.path.normpath(path)) for path in paths]
+
+    @contextmanager
+    def _scratch_for(self, reach: Reach) -> Iterator[Path]:
+        """A command with other bounds finds nothing of earlier ones, and leaves them nothing."""
+        if reach == USUAL:
+            yield self._scratch
+        else:
+            with _temporary_folder() as name:
+                yield self._furnished(name, *([reach.grant.alias] if reach.grant else []))
 
     @cached_property
     def _scratch(self) -> Path:
         """Holds the private home and temporary folder. Kept between commands, for build caches."""
-        folder = tempfile.TemporaryDirectory(prefix="stilts-", ignore_cleanup_errors=True)
+        folder = _temporary_folder()
         weakref.finalize(self, folder.cleanup)
-        scratch = Path(folder.name).resolve()
-        environment.furnish(scratch, self.python)
+        return self._furnished(folder.name)
+
+    def _furnished(self, name: str, *granted: Path) -> Path:
+        scratch = Path(name).resolve()
+        environment.furnish(scratch, self.python, [*self._readable, *granted])
         return scratch
+
+
+def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="stilts-", ignore_cleanup_errors=True)

@@ -8,6 +8,8 @@ from stilts.core.settings import NEEDS_TRUST, Settings
 
 MAX_TIMEOUT_SECONDS = 300
 
+Backend = Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"]
+
 _CHECKERS = ("pytest", "unittest", "doctest", "py_compile", "mypy", "ruff check", "flake8")
 _VERIFY_PREFIXES = (
     *(f"{python} -m {checker}" for python in ("python", "python3") for checker in _CHECKERS),
@@ -26,7 +28,7 @@ _VERIFY_PREFIXES = (
 
 
 class CommandSettings(Settings):
-    sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "none"], NEEDS_TRUST] = Field(
+    sandbox: Annotated[Backend, NEEDS_TRUST] = Field(
         "auto", description="What confines commands; auto takes the first that works"
     )
     timeout_seconds: float = Field(

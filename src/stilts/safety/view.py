@@ -1,7 +1,7 @@
 """What a sandboxed command sees of the file system, whichever backend enforces it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -10,6 +10,7 @@ from pathlib import Path
 from stilts.safety.toolchains import managed_toolchains, programs_on_path, python_installations
 
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /sys /snap /nix/store /home/linuxbrew"
+_RESOLVER = Path("/etc/resolv.conf")  # Often a link into /run.
 
 
 class Access(Enum):
@@ -19,12 +20,34 @@ class Access(Enum):
 
 
 @dataclass(frozen=True)
+class Grant:
+    path: Path
+    """Real, as it was approved."""
+    alias: Path
+    """The name by which it was asked for."""
+    access: Access
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How one command's bounds differ from the usual ones."""
+
+    read_only: bool = False
+    network: bool = False
+    grant: Grant | None = None
+
+
+USUAL = Reach()
+
+
+@dataclass(frozen=True)
 class View:
     root: Path
     rules: dict[Path, Access]
     """By real path, outermost first. The innermost rule wins; what none covers is hidden."""
     links: dict[Path, Path]
     """Other names by which readable paths are known, such as /bin for /usr/bin."""
+    reach: Reach
 
     def access(self, path: Path) -> Access:
         return next(
@@ -33,17 +56,24 @@ class View:
 
 
 def build_view(
-    root: Path, *, scratch: Path, python: Path, readable: Sequence[str], private: Iterable[Path]
+    root: Path,
+    reach: Reach,
+    *,
+    scratch: Path,
+    python: Path,
+    readable: Iterable[Path],
+    private: Iterable[Path],
 ) -> View:
     home = Path.home()
-    hidden = {_real(path) for path in (*private, *_private_in_home(_real(home), root))}
+    hidden = {real(path) for path in (*private, *_private_in_home(real(home), root))}
     wanted = [
         *map(Path, _SYSTEM.split()),
         *managed_toolchains(home),
         *programs_on_path(home),
         *python_installations(python),
         *_main_repository(root),
-        *(root / Path(path).expanduser() for path in readable),
+        *readable,
+        *([_RESOLVER] if reach.network else []),
     ]
     # The folders above a hidden one get a rule too, which keeps them from being renamed.
     above = {
@@ -53,24 +83,31 @@ def build_view(
         if parent.is_relative_to(root) and hidden.isdisjoint(_up_to(root, parent))
     }
     rules = dict.fromkeys(hidden, Access.HIDDEN)
-    rules |= dict.fromkeys((root, scratch, *above), Access.WRITE)
-    view = View(root, {p: rule for p, rule in rules.items() if os.access(p, os.F_OK)}, {})
-    names = {Path(os.path.normpath(path)) for path in wanted if os.access(path, os.F_OK)}
-    for real, path in sorted((_real(path), path) for path in names):
-        if real in hidden or (real != path and _passes_through(root, path)):
-            continue
-        if view.access(real) is Access.HIDDEN:
-            view.rules[real] = Access.READ
-        if real != path:
-            view.links[path] = real
+    rules |= dict.fromkeys((root, *above), Access.READ if reach.read_only else Access.WRITE)
+    rules[scratch] = Access.WRITE
     git = root / ".git"
-    if git.exists() and not git.is_symlink():
-        view.rules[git] = Access.READ
-    return View(root, dict(sorted(view.rules.items())), dict(sorted(view.links.items())))
+    if not git.is_symlink():
+        rules[git] = Access.READ
+    links = {}
+    # It may have been swapped for a link since it was approved.
+    if (grant := reach.grant) and real(grant.path) == grant.path:
+        rules[grant.path] = grant.access
+        links = {grant.alias: grant.path} if grant.alias != grant.path else {}
+    present = {path: rule for path, rule in rules.items() if os.access(path, os.F_OK)}
+    view = View(root, present, links, reach)
+    names = {Path(os.path.normpath(path)) for path in wanted if os.access(path, os.F_OK)}
+    for target, path in sorted((real(path), path) for path in names):
+        if target in hidden or (target != path and _passes_through(root, path)):
+            continue
+        if view.access(target) is Access.HIDDEN:
+            view.rules[target] = Access.READ
+        if target != path:
+            view.links[path] = target
+    return View(root, dict(sorted(view.rules.items())), dict(sorted(view.links.items())), reach)
 
 
 def holds_home(root: Path) -> bool:
-    return _real(Path.home()).is_relative_to(root)
+    return real(Path.home()).is_relative_to(root)
 
 
 def _private_in_home(home: Path, root: Path) -> list[Path]:
@@ -84,7 +121,7 @@ def _up_to(root: Path, path: Path) -> list[Path]:
 
 def _passes_through(root: Path, path: Path) -> bool:
     """Whether the workspace, which is untrusted, has a say in where this path leads."""
-    return any(_real(parent).is_relative_to(root) for parent in path.parents)
+    return any(real(parent).is_relative_to(root) for parent in path.parents)
 
 
 def _main_repository(root: Path) -> Iterator[Path]:
@@ -93,13 +130,13 @@ def _main_repository(root: Path) -> Iterator[Path]:
     with suppress(OSError, ValueError):
         if pointer.is_file():
             with pointer.open() as file:
-                folder = _real(root / file.readline(4096).removeprefix("gitdir:").strip())
+                folder = real(root / file.readline(4096).removeprefix("gitdir:").strip())
             if folder.parent.name == "worktrees" and not folder.is_relative_to(root):
                 worktree = folder / (folder / "gitdir").read_text().strip()
-                if _real(worktree) == pointer:
+                if real(worktree) == pointer:
                     yield folder.parent.parent
 
 
-def _real(path: Path) -> Path:
+def real(path: Path) -> Path:
     # Path.resolve raises on a loop of links before Python 3.13.
     return Path(os.path.realpath(path))
