@@ -110,7 +110,8 @@ async def test_long_output_keeps_both_ends(tool, context):
 @each_tool
 async def test_a_command_is_stopped_at_its_time_limit(tool, context):
     result = await run_job(tool, context, "import time; time.sleep(60)", timeout=0.2)
-    assert result.text.endswith("[timed out after 0.2 s and was stopped]")
+    assert "[timed out after 0.2 s and was stopped]" in result.text
+    assert ("background: true" in result.text) is (tool is run_shell)
     assert not result.ok
 
 

@@ -5,9 +5,11 @@ from stilts.tools import (
     code,
     commands,
     editing,
+    jobs,
     memory,
     reading,
     relations,
+    shell,
     tables,
 )
 
@@ -40,4 +42,9 @@ TOOLS = (
     memory.recall,
     memory.memory_review,
     memory.memory_update,
+    shell.shell,
+    commands.run_outside,
+    jobs.task_output,
+    jobs.stop_task,
+    jobs.poll,
 )

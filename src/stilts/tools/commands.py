@@ -2,22 +2,31 @@
 
 import re
 import shlex
-import shutil
-import sys
-from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from importlib.resources import files
+from typing import Annotated
+
+from pydantic import Field
 
 from stilts.core.errors import ToolError
-from stilts.core.tool import Effect, ToolResult
-from stilts.safety.process import shortened
-from stilts.safety.settings import MAX_TIMEOUT_SECONDS
+from stilts.core.tool import Effect, ToolResult, ToolSpec
+from stilts.safety import broker
+from stilts.safety.process import Completed
+from stilts.safety.view import USUAL
 from stilts.tools.context import ToolContext
-from stilts.tools.tool import tool
+from stilts.tools.jobs import run_in_background
+from stilts.tools.running import in_a_shell, run_command
+from stilts.tools.tool import Action, Tool, tool
 
 _SHELL_SYNTAX = frozenset("();<>|&`$\n")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
-_ROOM_FOR_NOTES = 120
-_KEPT_CHARS = 200_000
+# How the system words what a sandbox refuses.
+_HIT_A_BOUND = re.compile(
+    "Read-only file system|Network is unreachable|Permission denied|Operation not permitted"
+    "|Could not resolve host|failure in name resolution|EAI_AGAIN"
+)
+_NOT_EXECUTABLE = 126
 
 
 @tool(Effect.EXECUTE)
@@ -30,7 +39,7 @@ async def verify(context: ToolContext, command: str, timeout: float | None = Non
             "verify runs one test, lint or build command that starts with an entry of the "
             "commands.verify_prefixes setting, with no pipes or chains. Use run_shell for this."
         )
-    return await _run(context, words, timeout)
+    return await run_command(context, words, timeout)
 
 
 @tool(Effect.EXECUTE)
@@ -39,19 +48,67 @@ async def run_python(context: ToolContext, code: str, timeout: float | None = No
     if not code.strip():
         raise ToolError("The code is empty. Give the Python code to run.")
     runner = files("stilts.tools").joinpath("snippet.py").read_text(encoding="utf-8")
-    return await _run(context, [context.sandbox.python, "-c", runner], timeout, stdin=code)
+    return await run_command(context, [context.sandbox.python, "-c", runner], timeout, stdin=code)
 
 
-@tool(Effect.EXECUTE, "bash")
-async def run_shell(context: ToolContext, command: str, timeout: float | None = None) -> ToolResult:
+class _Shell(Tool):
+    @cached_property
+    def spec(self) -> ToolSpec:
+        """Every request declares this tool, so `background` is accepted but costs no tokens."""
+        spec = Tool(self.function, self.effect, self.aliases).spec
+        declared = {k: v for k, v in spec.parameters["properties"].items() if k != "background"}
+        return replace(spec, parameters={**spec.parameters, "properties": declared})
+
+
+@partial(_Shell, effect=Effect.EXECUTE, aliases=("bash",))
+async def run_shell(
+    context: ToolContext, command: str, timeout: float | None = None, background: bool = False
+) -> ToolResult:
     """Run a shell command in the project folder, without network."""
-    if not command.strip():
-        raise ToolError("The command is empty. Give the command to run.")
-    if sys.platform == "win32":
-        shell = [shutil.which("pwsh") or "powershell", "-NoProfile", "-NonInteractive", "-Command"]
-    else:
-        shell = [shutil.which("bash") or "/bin/sh", "-c"]
-    return await _run(context, [*shell, command], timeout)
+    if background:
+        return await run_in_background(context, command, timeout, USUAL)
+    result = await run_command(context, in_a_shell(command), timeout)
+    return replace(result, text=result.text + _way_on(context, result))
+
+
+@tool(Effect.EXECUTE)
+def run_outside(
+    context: ToolContext,
+    command: str,
+    network: bool = False,
+    path: Annotated[str, Field(description="a file or folder outside the project")] = "",
+    write: Annotated[bool, Field(description="whether it changes that path")] = False,
+    timeout: float | None = None,
+    background: bool = False,
+) -> Action:
+    """Ask to run a shell command with the network, or with one path beyond the sandbox."""
+    argv = in_a_shell(command)
+    if network == bool(path):
+        raise ToolError("Ask for one thing: either network: true, or one path.")
+    request = broker.NETWORK if network else broker.request_path(context.sandbox, path, write=write)
+
+    async def run() -> ToolResult:
+        if background:
+            return await run_in_background(context, command, timeout, request.reach)
+        return await run_command(context, argv, timeout, reach=request.reach)
+
+    concern = request.concern + " It goes on in the background." * background
+    if context.sandbox.name == "none":
+        concern = "There is no sandbox, so the command has all of your rights."
+    return Action(run, f"command: {command}", concern=concern, insists=request.is_sensitive)
+
+
+def _way_on(context: ToolContext, result: ToolResult) -> str:
+    """What else to call, for a command that the time limit or the sandbox stopped."""
+    done = result.details
+    if not isinstance(done, Completed) or done.ok:
+        return ""
+    if done.timed_out:
+        return "\n[For a server or a long job, add background: true.]"
+    is_bound = context.sandbox.name != "none" and done.exit_code != _NOT_EXECUTABLE
+    if is_bound and _HIT_A_BOUND.search(done.output):
+        return "\n[If the sandbox stopped it, run_outside asks for the network or one path.]"
+    return ""
 
 
 def _plain_words(command: str) -> list[str]:
@@ -62,24 +119,3 @@ def _plain_words(command: str) -> list[str]:
     except ValueError as error:
         raise ToolError(f"The command cannot be read ({error}). Check its quotes.") from None
     return words if _SHELL_SYNTAX.isdisjoint(_QUOTED.sub("", command)) else []
-
-
-async def _run(
-    context: ToolContext, argv: Sequence[str], timeout: float | None, stdin: str = ""
-) -> ToolResult:
-    asked = context.sandbox.settings.timeout_seconds if timeout is None else timeout
-    if not asked > 0:
-        raise ToolError(f"timeout is in seconds: above 0 and at most {MAX_TIMEOUT_SECONDS}.")
-    seconds = min(asked, MAX_TIMEOUT_SECONDS)
-    max_chars = max(context.max_chars - _ROOM_FOR_NOTES, _ROOM_FOR_NOTES)
-    full = await context.sandbox.run(argv, timeout=seconds, stdin=stdin, max_chars=_KEPT_CHARS)
-    done = full.model_copy(update={"output": shortened(full.output, max_chars)})
-    lines = [done.output.rstrip() or "(no output)"]
-    if done.timed_out:
-        lines.append(f"[timed out after {seconds:g} s and was stopped]")
-    elif not done.ok:
-        lines.append(f"[exit code {done.exit_code}]")
-    if asked > seconds:
-        lines.append(f"[timeout lowered to the maximum, {seconds:g} s]")
-    whole = "\n".join([full.output, *lines[1:]]) if done != full else ""
-    return ToolResult("\n".join(lines), done, ok=done.ok, whole=whole)

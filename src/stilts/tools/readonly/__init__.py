@@ -1,0 +1,1 @@
+"""What the read-only shell accepts. The sandbox beneath it is what makes it safe."""
