@@ -43,12 +43,11 @@ async def run_in_background(
             context.interrupt(f"{job.title} {state}." + f" It printed:\n{last}" * bool(last))
         return state
 
-    job = context.sandbox.jobs.start(command, work, context.emit)
-    try:
+    job = await context.sandbox.jobs.start(command, work, context.emit, writes=True)
+    async with job.stopped_if_cancelled():
         await job.wait(_START_SECONDS)
-    except asyncio.CancelledError:
-        await job.stop()
-        raise
+        if done:
+            await job.wait(None)
     is_awaited = False
     if done:
         return command_result(context, done, ending(done, timeout))
@@ -112,7 +111,7 @@ async def poll(
         context.interrupt(f"{job.title} {state}. Poll again if you need more.")
         return state
 
-    job = sandbox.jobs.start(command, work, context.emit)
+    job = await sandbox.jobs.start(command, work, context.emit, writes=False)
     job.output.add(f"{latest}\n")
     return _news(context, job, "You will be told when its output changes. stop_task ends it.")
 

@@ -56,6 +56,7 @@ class Journal:
         self.blobs = Blobs(self.folder / "blobs")
         self.kept = self.folder / "kept"
         self._turns = self.folder / "turns"
+        self._pins = self.folder / "pins"
         self._index = self.folder / "index.json"
 
     @contextmanager
@@ -65,7 +66,7 @@ class Journal:
         try:
             self._all_workspaces.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(self._all_workspaces / "lock"):
-                for folder in (self.folder, self.blobs.folder, self._turns):
+                for folder in (self.folder, self.blobs.folder, self._turns, self._pins):
                     folder.mkdir(mode=0o700, exist_ok=True)
                 self.folder.touch()
                 yield
@@ -109,11 +110,24 @@ class Journal:
     def save_index(self, versions: Mapping[str, Version]) -> None:
         _write_json(self._index, versions)
 
+    def pin(self, name: str, snapshot: Snapshot) -> None:
+        """Keep its contents, though no turn needs them."""
+        digests = (version.digest for version in snapshot.versions.values())
+        write_whole(self._pins / name, io.BytesIO("\n".join(filter(None, digests)).encode()))
+
+    def unpin(self, name: str) -> None:
+        (self._pins / name).unlink(missing_ok=True)
+
     def prune(self) -> None:
         for folder in (*self._all_workspaces.glob("*/"), *self.kept.glob("*")):
             if folder.is_dir() and _expired(folder):
                 shutil.rmtree(folder, ignore_errors=True)
         needed = {version.digest for version in self.load_index().values()}
+        for pin in self._pins.iterdir():
+            if _expired(pin):
+                pin.unlink()
+            else:
+                needed.update(pin.read_text("ascii", "replace").split())
         size = 0
         for rank, turn in enumerate(self.newest_first()):
             record = self.load(turn) or Record(turn, "")
