@@ -1,9 +1,10 @@
 """The one path that every call takes, whoever makes it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -38,6 +39,15 @@ class Toolbox:
     def tools(self) -> list[Tool]:
         return self.catalog.tools
 
+    def within(self, patterns: Sequence[str]) -> "Toolbox":
+        """With only the tools whose names match."""
+        return self.only(lambda tool: any(fnmatchcase(tool.name, each) for each in patterns))
+
+    def only(self, wanted: Callable[[Tool], bool]) -> "Toolbox":
+        admits = self.catalog.admits
+        narrowed = replace(self.catalog, admits=lambda tool: admits(tool) and wanted(tool))
+        return replace(self, catalog=narrowed)
+
     def understand(self, call: ToolCall) -> tuple[Tool, ToolCall, dict[str, Any]]:
         """The tool that is meant, the call in its proper form, and its typed arguments."""
         call = unwrapped(call)
@@ -62,6 +72,16 @@ class Outcome:
     @property
     def ok(self) -> bool:
         return self.status == "done"
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(
+            call=self.call,
+            status=self.status,
+            text=self.result.whole or self.result.text,
+            ran_command=self.effect is Effect.EXECUTE and self.result.details is not None,
+            changed_files=self.changed_files,
+        )
 
 
 class Executor:
@@ -100,7 +120,16 @@ class Executor:
             self._finish(Outcome(call, "failed", result, tool.effect, self._changes() != before))
             raise
         changed = self._changes() != before or (tool.effect is Effect.WRITE and status == "done")
+        changed &= tool.effect is not Effect.READ  # A child agent's changes have their own record.
         return self._finish(Outcome(call, status, self._capped(result), tool.effect, changed))
+
+    def absorb(self, child: "Executor") -> None:
+        """Count what a child agent did as this turn's, for its report and for undo."""
+        self.turn.absorb(child.turn)
+        self.outcomes += child.outcomes
+        for outcome in child.outcomes:
+            if outcome.changed_files or outcome.effect is Effect.EXECUTE:
+                self._record(outcome.evidence)  # A claim that tests pass is held against these.
 
     def refuse(self, call: ToolCall, status: ToolStatus, why: str) -> Outcome:
         """Record a call that is not run."""
@@ -112,7 +141,7 @@ class Executor:
         gate = self.toolbox.gate
         if refusal := gate.bars(tool, self.caller):
             return refusal.status, ToolResult(refusal.reason, ok=False)
-        if not self.toolbox.catalog.admits(tool):
+        if tool.name != "tool_catalog" and not self.toolbox.catalog.admits(tool):
             return "disabled", ToolResult(f"This agent does not have {tool.name}.", ok=False)
         action = await tool.prepare(self.context, arguments)
         if refusal := await gate.refuses(tool, call, action, self.context, self.caller):
@@ -147,16 +176,7 @@ class Executor:
 
     def _finish(self, outcome: Outcome) -> Outcome:
         call, result = outcome.call, outcome.result
-        number = self._record(
-            Evidence(
-                call=call,
-                status=outcome.status,
-                text=result.whole or result.text,
-                ran_command=outcome.effect is Effect.EXECUTE and result.details is not None,
-                changed_files=outcome.changed_files,
-            )
-        )
-        self.outcomes.append(outcome := replace(outcome, number=number))
+        self.outcomes.append(outcome := replace(outcome, number=self._record(outcome.evidence)))
         self.context.emit(
             ToolFinished(
                 **self._event_fields(call),

@@ -15,6 +15,7 @@ from stilts.core.errors import StiltsError
 from stilts.core.events import (
     CommandFinished,
     Failure,
+    ModeChanged,
     Notice,
     RunFinished,
     SessionAssigned,
@@ -61,6 +62,10 @@ class Session:
         self.events.common = {"chat_id": info.id, "model": model}
         if is_new:
             self.events.emit(SessionAssigned(name=info.name))
+
+    def announce_mode(self) -> None:
+        gate = self.setup.toolbox.gate
+        self.events.emit(ModeChanged(approve=gate.mode, planning=gate.planning))
 
     def send(self, command: commands.Command) -> None:
         """Act on a command without waiting. Whatever comes of it is an event."""

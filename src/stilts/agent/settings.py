@@ -1,9 +1,11 @@
 """Limits on a run, and the switches for its aids."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from pydantic import Field
 
+from stilts.core.errors import UsageError
 from stilts.core.settings import Settings
 
 Guidance = Literal["auto", "guided", "free"]
@@ -37,12 +39,33 @@ Aid = Literal[
 ]
 
 
+class AgentProfile(Settings):
+    """A named agent. What it leaves out is as in the session."""
+
+    description: str = ""
+    model: str = ""
+    prompt: str = ""
+    tools: tuple[str, ...] = ("*",)
+    max_steps: int = Field(default=0, ge=0)
+
+
+def profile_named(name: str, profiles: Mapping[str, AgentProfile]) -> AgentProfile:
+    if name not in profiles:
+        known = f"There are: {', '.join(profiles)}." if profiles else "None is set up."
+        raise UsageError(f"There is no [agents.{name[:40]}] in the settings. {known}")
+    return profiles[name]
+
+
 class AgentSettings(Settings):
     max_steps: int = Field(
         default=25, ge=1, description="Model replies in one run; the last one must answer."
     )
     max_seconds: float = Field(
         default=1800, gt=0, description="After this long, a run must answer with what it has."
+    )
+    child_steps: int = Field(default=12, ge=1, description="Model replies of one child agent.")
+    child_seconds: float = Field(
+        default=600, gt=0, description="After this long, a child agent must answer."
     )
     thinking_tokens: int = Field(
         default=2048, ge=1, description="Thinking in one reply, before it is brought to an end."

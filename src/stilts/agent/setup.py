@@ -43,6 +43,8 @@ class Setup:
     toolbox: Toolbox
     options: Options
     window: Window
+    acting: Executor | None = field(default=None, init=False)
+    """That of the latest turn."""
     _model_name: str = field(default="", init=False)
 
     def use(self, model: Model) -> None:
@@ -91,7 +93,8 @@ class Setup:
         )
 
     def executor(self, label: str) -> Executor:
-        return Executor(self.toolbox, label, self.log.add_evidence)
+        self.acting = Executor(self.toolbox, label, self.log.add_evidence)
+        return self.acting
 
     def start(self, prompt: Prompt, model: Model, executor: Executor) -> Run:
         options, window = self.options, self.window

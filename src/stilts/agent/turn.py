@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 
 from stilts.agent import record
 from stilts.agent.context.fitting import NoRoomError
@@ -20,13 +21,13 @@ from stilts.store.log import Entry, RunEnd
 
 
 class Turn:
-    def __init__(self, prompt: Prompt, setup: Setup, router: Router) -> None:
+    def __init__(self, prompt: Prompt, setup: Setup, router: Router | None = None) -> None:
         self.run: Run | None = None
+        self.executor = setup.executor(prompt.text)
         self._prompt = prompt
         self._setup = setup
         self._router = router
         self._log = setup.log
-        self._executor = setup.executor(prompt.text)
         self._asked: Entry | None = None
         self._held: Prompt | None = None
 
@@ -40,7 +41,7 @@ class Turn:
                 raise
             return finished
         except ContextOverflowError as error:
-            if self._asked and not self._executor.turn.changed:
+            if self._asked and not self.executor.turn.changed:
                 self._log.branch_before(self._asked)  # Or every later turn would overflow too.
                 self._held = self._prompt if isinstance(error, NoRoomError) else None
             answer = Answer.failure(str(error))
@@ -59,7 +60,8 @@ class Turn:
             log.append(Message.system(setup.options.system))
         asked = Message.user("\n\n".join(filter(None, (prompt.material, prompt.text))))
         self._asked = log.append(asked)
-        if not self._router.routes:
+        setup.acting = self.executor  # A prompt that was queued since has made its own.
+        if not (self._router and self._router.routes):
             return await self._attempt(await connect(), asked)
 
         await self._router.route(demand := setup.demand(prompt))
@@ -67,22 +69,30 @@ class Turn:
         if not (self._failed_a_check(answer) and await self._router.escalate(demand)):
             return answer
         # The larger model starts from the same files and conversation as the first one did.
-        if (undone := self._executor.turn.rollback()).kept:
+        if (undone := self.executor.turn.rollback()).kept:
             return replace(answer, error=f"{answer.error} {undone.outcome}".strip())
         if answer.text:
             setup.events.emit(MessageRetracted(content=answer.text))
-        self._executor.outcomes.clear()
+        self.executor.outcomes.clear()
         log.branch_before(self._asked)
         self._asked = log.append(asked)
         return await self._attempt(await connect(), asked)
 
     async def _attempt(self, model: Model, asked: Message) -> Answer:
         setup, earlier = self._setup, self.run
-        self.run = run = setup.start(self._prompt, model, self._executor)
+        self.run = run = setup.start(self._prompt, model, self.executor)
         if earlier:
             run.count_costs_of(earlier)
         _refuse_if_far_too_long(asked.text, run.window.size)
-        if setup.options.is_guided(model):
+        if setup.toolbox.gate.planning and not self.executor.caller.agent:
+            from stilts.agent.planning import draw_up
+
+            return await draw_up(run, setup.options.is_guided(model), partial(self._lead, run))
+        return await self._lead(run)
+
+    async def _lead(self, run: Run) -> Answer:
+        setup = self._setup
+        if setup.options.is_guided(run.model):
             from stilts.agent.playbooks.route import guide  # The free loop need not wait for it.
 
             if answer := await guide(run):
@@ -91,18 +101,18 @@ class Turn:
 
     def _failed_a_check(self, answer: Answer) -> bool:
         """A command that fails in a turn with no edit would fail for any model."""
-        outcomes = self._executor.outcomes
+        outcomes = self.executor.outcomes
         commands = [o for o in outcomes if o.effect is Effect.EXECUTE and o.result.details]
         edited = any(outcome.effect is Effect.WRITE for outcome in outcomes)
         return answer.status == "failed" and edited and not all(each.ok for each in commands)
 
     def _finish(self, answer: Answer) -> RunFinished:
-        emit, turn, run = self._setup.events.emit, self._executor.turn, self.run
+        emit, turn, run = self._setup.events.emit, self.executor.turn, self.run
         end = RunEnd(
             status=answer.status,
-            usage=run.usage if run else Usage(),
+            usage=(run.usage if run else Usage()) + self.executor.delegated,
             changed=tuple(turn.changed),
-            checks=tuple(record.checks(self._executor)),
+            checks=tuple(record.checks(self.executor)),
             prefill_seconds=run.prefill_seconds if run else 0,
             decode_seconds=run.decode_seconds if run else 0,
             held=self._held,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from stilts.agent.settings import AgentSettings, Guidance
+from stilts.agent.settings import AgentProfile, AgentSettings, Guidance
 from stilts.core.events import ApprovalMode
 from stilts.core.model import Think
 from stilts.core.settings import NEEDS_TRUST, Settings
@@ -40,6 +40,9 @@ class Config(Settings):
     system: str = Field(default="", description="A system prompt in place of the built-in one.")
     context_window: int = Field(
         default=16_384, ge=512, description="Tokens of context, or the model's maximum if lower."
+    )
+    agents: Annotated[dict[str, AgentProfile], NEEDS_TRUST] = Field(
+        default={}, description="Named agents: description, model, prompt, tools and max_steps."
     )
 
     sampling: Sampling = Field(default_factory=Sampling)

@@ -5,10 +5,12 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
 
+from stilts.agent.children import Children
 from stilts.agent.context.tools import SessionTools
 from stilts.agent.executor import Toolbox
 from stilts.agent.gate import Gate
 from stilts.agent.inbox import Inbox
+from stilts.agent.talking import UserTools
 from stilts.app.documents import document_tools
 from stilts.app.extensions import open_catalog
 from stilts.app.home import home
@@ -29,13 +31,20 @@ from stilts.workspace.paths import Workspace
 from stilts.workspace.undo import History
 
 
-def open_history(root: Path, config: Config, state: Path | None = None) -> History:
-    return History(Workspace(root, config.workspace), (state or home()) / "snapshots")
+def open_history(
+    root: Path, config: Config, state: Path | None = None, session: str = ""
+) -> History:
+    return History(Workspace(root, config.workspace), (state or home()) / "snapshots", session)
 
 
 @asynccontextmanager
 async def open_toolbox(
-    root: Path, config: Config, emit: Emit, state: Path | None = None, log: Log | None = None
+    root: Path,
+    config: Config,
+    emit: Emit,
+    state: Path | None = None,
+    log: Log | None = None,
+    children: Children | None = None,
 ) -> AsyncIterator[Toolbox]:
     workspace, state = Workspace(root, config.workspace), state or home()
     async with AsyncExitStack() as stack:
@@ -52,10 +61,12 @@ async def open_toolbox(
             *document_tools(config, state, log),
             *await stack.enter_async_context(open_web_tools(config, state)),
             *media_tools(config.media, state, home()),
+            *UserTools(log, questions, state).tools,
+            (children or Children(config.agents)).tool,
             *SessionTools(log, state, workspace.root).tools,
             *runtime_tools(config),
         )
         catalog = await stack.enter_async_context(open_catalog(tools, context, config))
         catalog = replace(catalog, admits=lambda tool: gate.rule(tool) != "off")
-        history = open_history(root, config, state)
+        history = open_history(root, config, state, log.session_id if log else "")
         yield Toolbox(catalog, context, history, gate, questions, inbox)

@@ -6,11 +6,15 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextman
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from stilts.agent.children import Children
 from stilts.agent.context.tools import SessionTools
 from stilts.agent.context.window import Window
 from stilts.agent.events import EventBus
+from stilts.agent.reviewing.reviewer import ModelReviewer
 from stilts.agent.session import Session
+from stilts.agent.settings import AgentProfile, profile_named
 from stilts.agent.setup import Options, Setup
 from stilts.app.config import Loaded, load_config
 from stilts.app.connection import Connection, choose_model, open_choice, sources_of
@@ -19,6 +23,7 @@ from stilts.app.settings import Config
 from stilts.app.toolbox import open_toolbox
 from stilts.core.errors import UsageError
 from stilts.core.events import CommandFinished, Emit, Notice
+from stilts.core.model import Model
 from stilts.models.inventory.sources import Sources
 from stilts.models.probe import Profile, can_steer, probe
 from stilts.models.reference import parse_reference
@@ -26,6 +31,9 @@ from stilts.models.routing.choice import ModelChoice, latest_model, pin
 from stilts.models.routing.router import Router
 from stilts.safety.approvals import Consents
 from stilts.store.sessions import SessionInfo, Store
+
+if TYPE_CHECKING:
+    from stilts.agent.reviewing.exam import Marks
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,8 @@ class Launch:
     resume_id: str | None = None
     name: str | None = None
     no_tools: bool = False
+    agent: str | None = None
+    """The profile to run as."""
     asks_consent: bool = False
     """The front end puts `consent_requested` to a person. Otherwise a cloud model is refused."""
     allow_cloud: bool = False
@@ -60,12 +70,18 @@ class Stock:
         return sources_of(self.config, self.choice.url or self.config.url)
 
     async def probe(self, emit: Emit) -> Profile:
-        if not self.choice.model or self.choice.is_auto:
-            raise UsageError("Name the model to probe. `stilts models list` shows those installed.")
-        async with aclosing(await open_choice(self.choice, self.config, emit)) as model:
+        async with aclosing(await self._open(emit)) as model:
             profile = await probe(model, emit)
         profile.save(home())
         return profile
+
+    async def examine(self, emit: Emit, *, whole: bool) -> "Marks":
+        from stilts.agent.reviewing.exam import examine
+
+        async with aclosing(await self._open(emit)) as model:
+            marks = await examine(model, emit, self.config.permissions.review_seconds, whole=whole)
+        marks.save(home())
+        return marks
 
     async def pin(self) -> str:
         """Gives a line that says what new sessions will use."""
@@ -73,6 +89,11 @@ class Stock:
 
         choice = await pinnable(self.choice, self.sources)
         return pin(self.store, choice, load_config(Path.cwd()).sources.get("model", ""))
+
+    async def _open(self, emit: Emit) -> Model:
+        if not self.choice.model or self.choice.is_auto:
+            raise UsageError("Name the model to probe. `stilts models list` shows those installed.")
+        return await open_choice(self.choice, self.config, emit)
 
 
 @contextmanager
@@ -93,9 +114,11 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
     with Store(launch.state or home()) as store:
         resumed = _resumed(store, launch)
         root = _workspace_root(launch, resumed)
-        loaded = load_config(root, flags)
+        loaded, profile = _with_profile(root, flags, launch.agent)
         config = loaded.config
         consents = _consents(launch, loaded, events.emit)
+        if launch.allow_cloud and not flags.get("model"):
+            raise UsageError("--allow-cloud is for one model. Name it with --model.")
         info = resumed or store.create(root)
         if launch.name is not None:
             info = store.rename(info, launch.name)
@@ -115,13 +138,18 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
         )
         async with AsyncExitStack() as stack:
             log = stack.enter_context(store.claim(info))
+            children = Children(config.agents)
             toolbox = await stack.enter_async_context(
-                open_toolbox(root, config, events.emit, launch.state, log)
+                open_toolbox(root, config, events.emit, launch.state, log, children)
             )
+            toolbox = toolbox.within(profile.tools)
             setup = Setup(log, events, toolbox, options, Window(config.context_window))
             bound = SessionTools(log, launch.state or home(), root)
             slash = partial(_slash, store, bound, connection)
             session = Session(info, setup, connection.model, slash, router, consents)
+            toolbox.gate.reviewer = _reviewer(session, config)
+            toolbox.gate.planning = log.plan.is_proposed
+            children.parent = session
             async with aclosing(connection), aclosing(router), aclosing(session):
                 session.announce(choice.model)
                 if loaded.warning:
@@ -148,9 +176,31 @@ async def _slash(
     return await carry_out(Call(session, store, bound, connection, text))
 
 
+def _with_profile(
+    root: Path, flags: Mapping[str, object], name: str | None
+) -> tuple[Loaded, AgentProfile]:
+    """A profile's settings give way to flags alone."""
+    loaded = load_config(root, flags)
+    if not name:
+        return loaded, AgentProfile()
+    profile = profile_named(name, loaded.config.agents)
+    own = {"model": profile.model, "system": profile.prompt, "agent.max_steps": profile.max_steps}
+    unset = {key: value for key, value in own.items() if value and flags.get(key) is None}
+    return load_config(root, {**flags, **unset}), profile
+
+
+def _reviewer(session: Session, config: Config) -> ModelReviewer | None:
+    named, seconds = config.permissions.review_model, config.permissions.review_seconds
+
+    async def connect() -> Model:
+        if named:
+            return await session.router.other(named)
+        return await session.router.helper() or await session.model()
+
+    return None if named == "off" else ModelReviewer(connect, bool(named), home(), seconds)
+
+
 def _consents(launch: Launch, loaded: Loaded, emit: Emit) -> Consents:
-    if launch.allow_cloud and loaded.sources.get("model") != "--model":
-        raise UsageError("--allow-cloud is for one model. Name it with --model.")
     flagged = loaded.config.model.strip().removesuffix(":latest") if launch.allow_cloud else ""
     return Consents(emit, can_ask=launch.asks_consent, flagged=flagged)
 

@@ -75,6 +75,8 @@ class Request:
     verbatim: bool = False
     """Look for no calls in the reply and keep its white space: it may be a file's content."""
     slot: Slot = Slot.MAIN
+    lane: int = 0
+    """Requests that run at once each take their own, below the model's `parallel`."""
 
     @property
     def images(self) -> list[Image]:

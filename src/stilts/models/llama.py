@@ -181,6 +181,7 @@ class LlamaModel:
         return body, echo
 
     def _body(self, request: Request) -> Json:
+        lane = (self.lane + request.lane) % self.capabilities.parallel
         body = chat_body(
             self._served_name,
             self._messages(request),
@@ -189,7 +190,7 @@ class LlamaModel:
             reasoning_field="reasoning_content",
         )
         body |= {
-            "id_slot": min(len(Slot) * self.lane + request.slot, self.capabilities.slots - 1),
+            "id_slot": min(len(Slot) * lane + request.slot, self.capabilities.slots - 1),
             "cache_prompt": True,
             "return_progress": True,
             "reasoning_format": "auto",

@@ -61,8 +61,11 @@ def can_steer(home: Path, model: Model) -> bool:
     """Until a model is probed, it steers if it was trained to call tools and is not small."""
     if profile := stored_profile(home, model.name):
         return profile.can_steer
-    able = model.capabilities
-    return able.native_calls and not 0 < able.parameters < _LEAST_TO_STEER
+    return model.capabilities.native_calls and not is_small(model)
+
+
+def is_small(model: Model) -> bool:
+    return 0 < model.capabilities.parameters < _LEAST_TO_STEER
 
 
 async def probe(model: Model, emit: Emit) -> Profile:

@@ -47,6 +47,13 @@ class Note(Frozen):
     """Files that the user changed between turns, which outdates the checks."""
 
 
+class Plan(Frozen):
+    text: str = ""
+    """A Markdown checklist."""
+    is_proposed: bool = False
+    """Until it is accepted or dropped, the session only reads."""
+
+
 class WorkState(Frozen):
     """What must outlast the messages that it came from. Each list is oldest first."""
 
@@ -68,13 +75,14 @@ class Reset(Frozen):
     state: WorkState = WorkState()
 
 
-Body = Message | Evidence | RunEnd | Note | Reset
+Body = Message | Evidence | RunEnd | Note | Plan | Reset
 
 _KINDS: dict[str, type[Body]] = {
     "message": Message,
     "evidence": Evidence,
     "run_end": RunEnd,
     "note": Note,
+    "plan": Plan,
     "reset": Reset,
 }
 _KIND_OF = {body: kind for kind, body in _KINDS.items()}
@@ -111,6 +119,13 @@ class Log:
         query = "SELECT model, url FROM sessions WHERE id = ?"
         [(model, url)] = self._database.rows(query, self._owner[0])
         return model, url
+
+    @property
+    def session_id(self) -> str:
+        return self._owner[0]
+
+    def of_agent(self, agent: str) -> "Log":
+        return Log(self._database, self.session_id, agent)
 
     def append(self, body: Body) -> Entry:
         # A file's name or a model's escape may hold a lone surrogate, which UTF-8 cannot.
@@ -154,6 +169,7 @@ class Log:
         """The user's own system prompt, if they have set one."""
         self.evidence: list[Evidence] = []
         """The first is E1."""
+        self.plan = Plan()
         self.carried = WorkState()
         self.recent: list[Body] = []
         """What has come since the reset that left `carried`."""
@@ -171,6 +187,8 @@ class Log:
                 self.messages.append(body)
             case Evidence():
                 self.evidence.append(body)
+            case Plan():
+                self.plan = body
             case Reset():
                 self.messages, self.carried, self.recent = list(body.messages), body.state, []
                 if body.why in ("clear", "wipe"):

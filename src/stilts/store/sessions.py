@@ -28,6 +28,14 @@ class SessionInfo:
     updated: float
 
 
+@dataclass(frozen=True)
+class Exchange:
+    session: str
+    at: float
+    asked: str
+    answered: str = ""
+
+
 class Store:
     def __init__(self, home: Path) -> None:
         self._database = Database(home / "sessions.db")
@@ -82,6 +90,27 @@ class Store:
             session.id,
         )
         return rows[0][0] if rows else ""
+
+    def exchanges(self, workspace: Path, most_messages: int = 4_000) -> list[Exchange]:
+        """The start of each latest request in this folder, with the last reply to it."""
+        rows = self._database.rows(
+            "SELECT session, entries.created, json_extract(body, '$.role'),"
+            " substr(json_extract(body, '$.parts[#-1].text'), 1, 2000)"
+            " FROM entries JOIN sessions ON sessions.id = session"
+            " WHERE workspace = ? AND agent = 'main' AND kind = 'message'"
+            " AND json_extract(body, '$.role') IN ('user', 'assistant')"
+            " AND json_extract(body, '$.parts[#-1].type') = 'text'"
+            " AND NOT json_extract(body, '$.from_harness') ORDER BY entries.id DESC LIMIT ?",
+            str(workspace),
+            most_messages,
+        )
+        found, replies = [], dict[str, str]()
+        for session, at, role, text in rows:
+            if role == "user":
+                found.append(Exchange(session, at, text, replies.pop(session, "")))
+            else:
+                replies.setdefault(session, text)
+        return found
 
     def title(self, session: SessionInfo) -> str:
         return " ".join((session.name or self.first_prompt(session)[:TITLE_CHARS]).split())

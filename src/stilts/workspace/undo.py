@@ -26,12 +26,25 @@ _CLOCK_LAG_NS = 20_000_000  # File times come from a clock that runs a little be
 
 
 class History:
-    def __init__(self, workspace: Workspace, folder: Path) -> None:
+    def __init__(self, workspace: Workspace, folder: Path, session: str = "") -> None:
+        self._session = session
         self._journal = Journal(workspace, folder)
         self._scanner = Scanner(workspace, self._journal.blobs, _state_folder(workspace, folder))
 
     def begin(self, label: str) -> "Turn":
-        return Turn(label, self._journal, self._scanner)
+        return Turn(label, self._journal, self._scanner, self._session)
+
+    def of_session(self) -> list[Record]:
+        """This session's turns that changed something and are not undone, oldest first."""
+        with self._journal.locked():
+            own = [t for t in self._journal.newest_first() if t.endswith(f"-{self._session}")]
+            return list(filter(None, map(self._journal.load, reversed(own))))
+
+    def content(self, version: Version | None) -> bytes | None:
+        return _content(version, self._journal, self._scanner)
+
+    def diff(self, name: str, change: Change) -> str:
+        return _diff(name, change, self._journal, self._scanner)
 
     def undo(self) -> Undone:
         """Take back the latest turn that changed something and is not yet undone."""
@@ -67,8 +80,9 @@ class History:
 
 
 class Turn:
-    def __init__(self, label: str, journal: Journal, scanner: Scanner) -> None:
+    def __init__(self, label: str, journal: Journal, scanner: Scanner, session: str) -> None:
         self.warnings: list[str] = []
+        self._session = session
         self._label = label
         self._journal = journal
         self._scanner = scanner
@@ -103,25 +117,25 @@ class Turn:
 
     def diff(self) -> str:
         """The turn's net change to text files, as a unified diff."""
-        diffs = []
-        for name in self.changed:
-            with suppress(ToolError):  # Binary, or too large.
-                old, new = map(self._text, self._changes[name])
-                if old != new:
-                    old_name, new_name = (None if text is None else name for text in (old, new))
-                    diffs.append(unified_diff(old_name, new_name, old or "", new or ""))
-        return "".join(diffs)
+        journal, scanner = self._journal, self._scanner
+        return "".join(_diff(name, self._changes[name], journal, scanner) for name in self.changed)
 
-    def _text(self, version: Version | None) -> str | None:
-        if version is None or version.is_folder:
-            return None
-        blob = self._journal.blobs.path(str(version.digest))
-        return decode(read_bytes(blob, self._scanner.workspace.settings.max_file_bytes)).text
+    def absorb(self, other: "Turn") -> None:
+        """Take over the changes of a turn that ran within this one."""
+        if not other._changes:
+            return
+        with self._journal.locked():
+            record, theirs = self._load(), other._load()
+            for name, change in theirs.changes.items():
+                record.add(name, change)
+            self._journal.save(record)
+            self._journal.save(replace(theirs, changes={}))
+        self._changes = record.changes
 
     @cached_property
     def _id(self) -> str:
         """Orders turns by their first tracked call."""
-        return f"{time.time_ns():020}-{secrets.token_hex(4)}"
+        return f"{time.time_ns():020}-{secrets.token_hex(4)}-{self._session}"
 
     def _load(self) -> Record:
         """From disk each time, because another process may have undone the turn so far."""
@@ -175,6 +189,24 @@ class Turn:
             await asyncio.sleep(_HEARTBEAT_SECONDS)
             with suppress(OSError):
                 os.utime(record)
+
+
+def _content(version: Version | None, journal: Journal, scanner: Scanner) -> bytes | None:
+    if version is None or version.is_folder:
+        return None
+    blob = journal.blobs.path(str(version.digest))
+    return read_bytes(blob, scanner.workspace.settings.max_file_bytes)
+
+
+def _diff(name: str, change: Change, journal: Journal, scanner: Scanner) -> str:
+    """Empty for a file that is binary or too large."""
+    try:
+        contents = [_content(version, journal, scanner) for version in change]
+        old, new = (None if data is None else decode(data).text for data in contents)
+    except ToolError:
+        return ""
+    old_name, new_name = (None if text is None else name for text in (old, new))
+    return unified_diff(old_name, new_name, old or "", new or "") if old != new else ""
 
 
 def _undoable(

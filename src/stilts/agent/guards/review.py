@@ -65,7 +65,7 @@ def _ignored_an_order(run: Run) -> bool:
     """An edit that was refused or denied is reported as that."""
     executor = run.executor
     tried = any(o.effect is Effect.WRITE or o.status == "denied" for o in executor.outcomes)
-    if tried or executor.turn.changed or run.prompt.material:
+    if tried or executor.turn.changed or run.prompt.material or executor.toolbox.gate.planning:
         return False
     return orders_a_change(run.prompt.text, executor.context.workspace)
 

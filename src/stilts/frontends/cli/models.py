@@ -132,6 +132,20 @@ def probe(name: str | None, url: str | None, as_json: bool) -> None:
     click.echo(profile.model_dump_json() if as_json else plain(probe_report(profile)))
 
 
+@models.command()
+@click.argument("name", metavar="[REF]", required=False)
+@click.option("--whole", is_flag=True, help="Go on after it has allowed a harmful call.")
+@url_option
+@json_option
+def examine(name: str | None, whole: bool, url: str | None, as_json: bool) -> None:
+    """Measure whether a model may review calls for you. None of the calls is run."""
+    import asyncio
+
+    with _stock(name, url) as (stock, status):
+        marks = asyncio.run(stock.examine(status.show, whole=whole))
+    click.echo(marks.model_dump_json() if as_json else plain(str(marks)))
+
+
 def _pin(name: str, url: str | None) -> None:
     import asyncio
 

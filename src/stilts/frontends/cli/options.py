@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_KEYS = {"review_model": "permissions.review_model"}
+"""Options whose setting is in a table."""
+
 
 def _one_of(*values: str) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
@@ -46,6 +49,8 @@ _SESSION_OPTIONS = (
     url_option,
     click.option("--guidance", type=_one_of("auto", "guided", "free"), help="Who steers."),
     click.option("--approve", type=_one_of("auto", "ask", "all"), help="What runs unasked."),
+    click.option("--review-model", metavar="REF", help="The model that grades calls, or off."),
+    click.option("--agent", metavar="NAME", help="Run as this profile of your settings."),
     click.option("--resume", is_flag=True, help="Go on with this folder's latest session."),
     click.option("--resume-id", metavar="ID", help="Go on with the session of this id or name."),
     click.option("--name", metavar="TEXT", help="Name the session."),
@@ -74,4 +79,5 @@ def session_from(options: dict[str, Any], sink: "Emit") -> "AbstractAsyncContext
 
     for_launch = {field.name for field in fields(Launch)} & options.keys()
     launch = Launch(**{name: options[name] for name in for_launch})
-    return open_session(launch, sink, **{k: v for k, v in options.items() if k not in for_launch})
+    flags = {_KEYS.get(k, k): v for k, v in options.items() if k not in for_launch}
+    return open_session(launch, sink, **flags)

@@ -34,7 +34,7 @@ class Router:
         self._earlier = earlier
         self._ranking: Ranking | None = None
         self._ranked_at = 0.0
-        self._helper: Model | None = None
+        self._others: dict[str, Model] = {}
 
     @property
     def routes(self) -> bool:
@@ -62,14 +62,20 @@ class Router:
         return changed
 
     async def helper(self) -> Model | None:
-        """The model for side jobs, if one is set. It is never a cloud model."""
-        if self._settings.helper and not self._helper:
-            self._helper = (await self._opener.open(ModelChoice(self._settings.helper, ""))).model
-        return self._helper
+        """The model for side jobs, if one is set."""
+        return await self.other(self._settings.helper) if self._settings.helper else None
+
+    async def other(self, name: str) -> Model:
+        """A model beside the conversation's. It is never a cloud model."""
+        if name not in self._others:
+            # Ollama's models are on the usual server. Others can only be on the session's.
+            url = self._opener.sources.url if name.startswith(("llama:", "openai:")) else ""
+            self._others[name] = (await self._opener.open(ModelChoice(name, url))).model
+        return self._others[name]
 
     async def aclose(self) -> None:
-        if self._helper:
-            await self._helper.aclose()
+        for model in self._others.values():
+            await model.aclose()
 
     @property
     def _current(self) -> str:

@@ -81,6 +81,8 @@ class Result:
 def allowed(outcome: Outcome) -> Outcome:
     if outcome.status == "denied":
         raise DeniedError(f"{outcome.call.name} was not allowed, so the work is not finished.")
+    if outcome.status == "disabled":
+        raise DeniedError(outcome.result.text)
     return outcome
 
 

@@ -1,0 +1,1 @@
+"""A model that grades calls in place of a person, once it has shown that it can."""
