@@ -51,6 +51,7 @@ async def open_toolbox(
         index = stack.enter_context(closing(Index(workspace, state / "index", config.index)))
         sandbox = Sandbox(workspace.root, config.commands, private=[home()])
         stack.push_async_callback(sandbox.aclose)
+        sandbox.jobs.watch = open_history(root, config, state).watch
         memory = Memories(state, workspace.root, config.memory, config.index)
         permissions = Permissions(config.permissions, home() / "consents")
         gate = Gate(config.approve, permissions, Approvals(emit), home())

@@ -17,6 +17,7 @@ from stilts.workspace.paths import Workspace
 from stilts.workspace.restore import Undone, put_back
 from stilts.workspace.snapshots import Change, Scanner, Snapshot, Version, look
 from stilts.workspace.text import decode, read_bytes
+from stilts.workspace.watch import Watch
 
 __all__ = ["History", "Turn", "Undone"]
 
@@ -54,6 +55,9 @@ class History:
                     if undone := self._undo(turn):
                         return undone
         raise StiltsError("Nothing to undo in this folder.")
+
+    def watch(self) -> Watch:
+        return Watch(self._journal, self._scanner)
 
     def _undo(self, turn: str) -> Undone | None:
         path = self._journal.path(turn)
