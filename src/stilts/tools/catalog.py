@@ -76,7 +76,7 @@ def catalog_of(tools: Sequence[Tool]) -> Tool:
         """Find a tool, and show how to call it."""
         if found := _matching(tools, query):
             return "\n".join(
-                f"{tool.name}: {tool.spec.description} args: {json.dumps(tool.spec.parameters)}"
+                f"{tool.name}: {tool.spec.description} args: {json.dumps(tool.arguments.schema)}"
                 for tool in found
             )
         return "\n".join(f"{tool.arguments.usage}: {tool.spec.description}" for tool in tools)
