@@ -27,4 +27,5 @@ def home(tmp_path_factory, monkeypatch, nowhere):
     monkeypatch.setenv("STILTS_OLLAMA_PROGRAM", str(folder / "no-ollama"))
     monkeypatch.setenv("OLLAMA_HOST", nowhere)
     monkeypatch.setenv("OLLAMA_MODELS", str(folder / "ollama-models"))
+    monkeypatch.setenv("STILTS_EXTENSIONS_SKILL_FOLDERS", str(folder / "shared-skills"))
     return folder

@@ -4,10 +4,11 @@ Each uses what the server offers (a prefill, a constraint, token odds), and othe
 validates and retries. The fixed text comes first, so that the server's cache holds it.
 """
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from stilts.agent.run import Run
 from stilts.core.errors import ModelError
@@ -131,6 +132,20 @@ async def extract(
         if text and text.strip() and accept(text.strip()):
             return text.strip()
     return None
+
+
+async def fill(
+    run: Run, question: Question, schema: Mapping[str, Any], *, max_tokens: int, retry: bool = False
+) -> dict[str, Any] | None:
+    """A JSON object. Servers drop constraints silently, so the caller checks it."""
+    request = replace(_request(run, question), schema=schema, max_tokens=max_tokens)
+    reply = await run.generate(replace(request, temperature=_RETRY_TEMPERATURE * retry))
+    text = reply.message.text
+    try:
+        filled: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+    except (ValueError, RecursionError):
+        return None
+    return filled
 
 
 def _request(run: Run, question: Question) -> Request:

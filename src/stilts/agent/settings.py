@@ -21,6 +21,7 @@ Aid = Literal[
     "named-files",
     "evidence",
     "catalog",
+    "extensions",
     "keywords",
     "rerank",
     "grounding",
