@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from stilts.knowledge.documents.library import Library
 from stilts.knowledge.index import Index
 from stilts.knowledge.memory.store import Memories
 from stilts.safety.sandbox import Sandbox
@@ -18,7 +19,8 @@ def tool_context(root, settings=None, *, commands=None, emit=None, **fields):
     home = Path(os.environ["STILTS_HOME"])
     index = Index(workspace, home / "index")
     memory = Memories(home, workspace.root)
-    return ToolContext(workspace, sandbox, index, emit or (lambda event: None), memory, **fields)
+    library, emit = Library(home / "documents"), emit or (lambda event: None)
+    return ToolContext(workspace, sandbox, index, emit, memory, library, **fields)
 
 
 async def call(tool, context, /, **arguments):

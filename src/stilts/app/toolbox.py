@@ -18,6 +18,7 @@ from stilts.app.runtime import runtime_tools
 from stilts.app.settings import Config
 from stilts.app.web import open_web_tools
 from stilts.core.events import Emit
+from stilts.knowledge.documents.library import Library
 from stilts.knowledge.index import Index
 from stilts.knowledge.memory.store import Memories
 from stilts.safety.approvals import Approvals, Questions
@@ -56,7 +57,17 @@ async def open_toolbox(
         permissions = Permissions(config.permissions, home() / "consents")
         gate = Gate(config.approve, permissions, Approvals(emit), home())
         inbox, questions = Inbox(), Questions(emit)
-        context = ToolContext(workspace, sandbox, index, emit, memory, interrupt=inbox.report)
+        library = Library(state / "documents", config.documents.max_ocr_pages)
+        context = ToolContext(
+            workspace,
+            sandbox,
+            index,
+            emit,
+            memory,
+            library,
+            attachments=lambda: log.attachments if log else {},
+            interrupt=inbox.report,
+        )
         tools = (
             *TOOLS,
             *document_tools(config, state, log),

@@ -54,6 +54,16 @@ class Plan(Frozen):
     """Until it is accepted or dropped, the session only reads."""
 
 
+class Attachment(Frozen):
+    """A file that the user handed over. It stays until the conversation is cleared."""
+
+    name: str
+    origin: str
+    """Where it was."""
+    kept: str = ""
+    """Where its copy is. Without one, this entry takes the attachment back."""
+
+
 class WorkState(Frozen):
     """What must outlast the messages that it came from. Each list is oldest first."""
 
@@ -75,7 +85,7 @@ class Reset(Frozen):
     state: WorkState = WorkState()
 
 
-Body = Message | Evidence | RunEnd | Note | Plan | Reset
+Body = Message | Evidence | RunEnd | Note | Plan | Attachment | Reset
 
 _KINDS: dict[str, type[Body]] = {
     "message": Message,
@@ -83,6 +93,7 @@ _KINDS: dict[str, type[Body]] = {
     "run_end": RunEnd,
     "note": Note,
     "plan": Plan,
+    "attachment": Attachment,
     "reset": Reset,
 }
 _KIND_OF = {body: kind for kind, body in _KINDS.items()}
@@ -170,6 +181,7 @@ class Log:
         self.evidence: list[Evidence] = []
         """The first is E1."""
         self.plan = Plan()
+        self.attachments: dict[str, Attachment] = {}
         self.carried = WorkState()
         self.recent: list[Body] = []
         """What has come since the reset that left `carried`."""
@@ -189,9 +201,12 @@ class Log:
                 self.evidence.append(body)
             case Plan():
                 self.plan = body
+            case Attachment():
+                self.attachments.pop(body.name, None)
+                self.attachments |= {body.name: body} if body.kept else {}
             case Reset():
                 self.messages, self.carried, self.recent = list(body.messages), body.state, []
                 if body.why in ("clear", "wipe"):
-                    self.transcript = []
+                    self.transcript, self.attachments = [], {}
                 if body.why == "wipe":
                     self.evidence = []

@@ -1,12 +1,14 @@
 """What a tool is given to work with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from stilts.core.events import Emit
+from stilts.knowledge.documents.library import Library
 from stilts.knowledge.index import Index
 from stilts.knowledge.memory.store import Memories
 from stilts.safety.sandbox import Sandbox
+from stilts.store.log import Attachment
 from stilts.workspace.paths import Workspace
 
 
@@ -17,7 +19,10 @@ class ToolContext:
     index: Index
     emit: Emit
     memory: Memories
+    documents: Library
     max_chars: int = 8_000
     """The most text that one result may hold. A tool that has more says what it left out."""
     interrupt: Callable[[str], None] = lambda text: None
     """Tells the model something at its next step, in this run or the next."""
+    attachments: Callable[[], Mapping[str, Attachment]] = dict
+    """By name. The reading tools reach them even outside the workspace."""
