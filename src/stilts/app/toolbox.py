@@ -20,6 +20,7 @@ from stilts.app.web import open_web_tools
 from stilts.core.events import Emit
 from stilts.knowledge.documents.library import Library
 from stilts.knowledge.index import Index
+from stilts.knowledge.media.reading import MediaReader
 from stilts.knowledge.memory.store import Memories
 from stilts.safety.approvals import Approvals, Questions
 from stilts.safety.permissions import Permissions
@@ -72,9 +73,9 @@ async def open_toolbox(
             *TOOLS,
             *document_tools(config, state, log),
             *await stack.enter_async_context(open_web_tools(config, state)),
-            *media_tools(config.media, state, home()),
             *UserTools(log, questions, state).tools,
             (children or Children(config.agents)).tool,
+            *media_tools(MediaReader(config.media, config.runtime, home(), state)),
             *SessionTools(log, state, workspace.root).tools,
             *runtime_tools(config),
         )
