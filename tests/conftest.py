@@ -24,6 +24,7 @@ def home(tmp_path_factory, monkeypatch, nowhere):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("STILTS_HOME", str(folder))
     monkeypatch.setenv("STILTS_ROUTING_LLAMA_URL", nowhere)
+    monkeypatch.setenv("STILTS_WEB_DUCKDUCKGO_URL", nowhere)
     monkeypatch.setenv("STILTS_OLLAMA_PROGRAM", str(folder / "no-ollama"))
     monkeypatch.setenv("OLLAMA_HOST", nowhere)
     monkeypatch.setenv("OLLAMA_MODELS", str(folder / "ollama-models"))
