@@ -71,6 +71,13 @@ async def test_the_network_is_open_for_that_call_and_the_home_is_not(context):
             listener.accept()
 
 
+@confining
+async def test_it_finds_nothing_that_an_earlier_command_left_in_the_private_home(context):
+    await call(run_shell, context, command="echo planted > ~/.curlrc")
+    assert (await call(run_shell, context, command="cat ~/.curlrc")).ok
+    assert not (await call(run_outside, context, command="cat ~/.curlrc", network=True)).ok
+
+
 def test_a_proxy_is_passed_on_unless_it_holds_a_password(monkeypatch, nowhere):
     monkeypatch.setenv("HTTP_PROXY", nowhere)
     monkeypatch.setenv("HTTPS_PROXY", nowhere.replace("//", "//me:made-up@"))

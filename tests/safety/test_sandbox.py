@@ -161,9 +161,9 @@ async def test_what_is_out_of_bounds_stays_as_it_was(sandbox, root, tmp_path, re
 @confining
 async def test_a_read_only_command_has_a_temporary_folder_that_is_then_gone(sandbox):
     await shell(sandbox, "echo earlier > $TMPDIR/a")
-    script = "echo $TMPDIR > $TMPDIR/b; cat $TMPDIR/*"
+    script = "echo $TMPDIR > $TMPDIR/b; cat $TMPDIR/*; touch ~/c 2> /dev/null"
     done = await shell(sandbox, script, reach=Reach(read_only=True))
-    assert done.output.endswith("/tmp\n")
+    assert (done.output[0], done.ok) == ("/", False)
     assert "earlier" not in done.output
     assert not os.path.lexists(done.output.strip())
 

@@ -20,6 +20,12 @@ async def test_a_pipeline_gives_what_it_would_in_a_shell(context, root):
     assert (await call(shell, context, command=command)).text == "2!\n40!\na.csv"
 
 
+@pytest.mark.skipif(not shutil.which("rg", path="/usr/bin"), reason="needs ripgrep")
+async def test_rg_with_no_path_searches_the_project(context, root):
+    write(root / "a.txt", "needle\n")
+    assert (await call(shell, context, command="rg -n needle")).text == "a.txt:1:needle"
+
+
 async def test_no_part_runs_if_one_is_refused(context, root):
     with pytest.raises(ToolError, match="does not run touch"):
         await call(shell, context, command="ls; touch a")
@@ -38,6 +44,13 @@ async def test_a_program_of_the_project_does_not_stand_in_for_ls(context, root, 
     write(root / "bin/ls", "#!/bin/sh\necho impostor", 0o755)
     monkeypatch.setenv("PATH", f"{root}/bin:/usr/bin:/bin")
     assert (await call(shell, context, command="ls")).text == "bin"
+
+
+async def test_printf_and_test_neither_set_nor_evaluate_anything(context, root):
+    write(root / "0/ls", "#!/bin/sh\necho impostor", 0o755)
+    command = "printf -v PATH 0; printf %n PATH; test -v 'a[$(touch b)]'; echo; ls"
+    assert (await call(shell, context, command=command)).text.endswith("\n0")
+    assert not (root / "b").exists()
 
 
 @confining

@@ -102,8 +102,6 @@ tree -o a
 file -C -m a
 date -s 2001-01-01
 date 01010000
-printf -v PATH .
-test -v 'a[$(ls)]'
 git commit -m x
 git checkout .
 git -c core.pager=sh log
@@ -186,8 +184,7 @@ def test_an_accepted_line_means_to_bash_what_it_meant_as_typed(tmp_path_factory,
     folder.mkdir(exist_ok=True)
     (folder / "a").touch()
     typed, run = (subprocess.check_output(["bash", "-c", s], cwd=folder) for s in (line, script))
-    # Where a wildcard could have become an option, it is rooted in this folder.
-    assert run.replace(b"./", b"") == typed
+    assert run == typed
 
 
 SED_PIECES = ["s/", "s|", "/", "|", "[", "]", "\\", "a", "p", "g", "w f", "e", ";", "\n", "{", "}"]

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from stilts.safety.toolchains import MANAGER_VARIABLES, managed_toolchains, search_path
 
@@ -29,7 +30,13 @@ _FIXED = {
 }
 
 
-def furnish(scratch: Path, python: str, visible: Iterable[Path]) -> None:
+class Scratch(NamedTuple):
+    folder: Path
+    """Holds the private home."""
+    temporary: Path
+
+
+def furnish(scratch: Path, python: str, visible: Iterable[Path]) -> Scratch:
     """Make a private home, linked to toolchains and to what else is `visible` in the real one."""
     for name in ("home", "tmp", "bin"):
         (scratch / name).mkdir()
@@ -46,20 +53,21 @@ def furnish(scratch: Path, python: str, visible: Iterable[Path]) -> None:
             with suppress(OSError):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(target)
+    return Scratch(scratch, scratch / "tmp")
 
 
-def variables(scratch: Path, python: str) -> dict[str, str]:
+def variables(scratch: Scratch, python: str) -> dict[str, str]:
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _FIXED
     programs = Path(python).parent
-    path = [*search_path(), scratch / "bin"]
+    path = [*search_path(), scratch.folder / "bin"]
     if os.access(programs.parent / "pyvenv.cfg", os.F_OK):
         env["VIRTUAL_ENV"] = str(programs.parent)
     if "VIRTUAL_ENV" in env or programs not in path:
         path.insert(0, programs)
     env["PATH"] = os.pathsep.join(map(str, path))
-    env["HOME"] = str(scratch / "home")
+    env["HOME"] = str(scratch.folder / "home")
     for name in ("TEMP", "TMP") if sys.platform == "win32" else ("TMPDIR",):
-        env[name] = str(scratch / "tmp")
+        env[name] = str(scratch.temporary)
     return env
 
 

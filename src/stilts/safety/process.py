@@ -64,14 +64,17 @@ async def run_process(
 
     async def run() -> Completed:
         with _supervised(launch, env) as (argv, options, lifeline):
+            # Not an empty pipe, which rg would search in place of the folder.
+            options["stdin"] = subprocess.PIPE if stdin else subprocess.DEVNULL
             transport, _ = await loop.subprocess_exec(
                 lambda: output, *argv, cwd=cwd, env=env, stderr=subprocess.STDOUT, **options
             )
             with closing(transport):
                 try:
-                    pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
-                    pipe.write(stdin.encode(errors="replace"))
-                    pipe.close()
+                    if stdin:
+                        pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
+                        pipe.write(stdin.encode(errors="replace"))
+                        pipe.close()
                     ends = [output.exited, abandoned]
                     await asyncio.wait(ends, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
                     in_time = output.exited.done()

@@ -12,6 +12,7 @@ from pathlib import Path
 from stilts.core.errors import ToolError
 from stilts.safety import bubblewrap, environment, landlock, seatbelt
 from stilts.safety.bytecode import drop_stale_bytecode
+from stilts.safety.environment import Scratch
 from stilts.safety.jobs import Jobs
 from stilts.safety.process import Completed, Launch, Output, run_process
 from stilts.safety.settings import MAX_TIMEOUT_SECONDS, CommandSettings
@@ -55,7 +56,7 @@ class Sandbox:
     @property
     def private(self) -> list[Path]:
         """The folders that no approval opens to a command."""
-        return [*self._private, self._scratch]
+        return [*self._private, self._scratch.folder]
 
     async def run(
         self,
@@ -98,7 +99,7 @@ class Sandbox:
         await self.jobs.aclose()
 
     def _prepare(
-        self, argv: Sequence[str], reach: Reach, scratch: Path
+        self, argv: Sequence[str], reach: Reach, scratch: Scratch
     ) -> AbstractContextManager[Launch]:
         if not reach.read_only:
             drop_stale_bytecode(self.root)
@@ -126,25 +127,26 @@ class Sandbox:
         return [Path(os.path.normpath(path)) for path in paths]
 
     @contextmanager
-    def _scratch_for(self, reach: Reach) -> Iterator[Path]:
-        """A command with other bounds finds nothing of earlier ones, and leaves them nothing."""
+    def _scratch_for(self, reach: Reach) -> Iterator[Scratch]:
         if reach == USUAL:
             yield self._scratch
-        else:
-            with _temporary_folder() as name:
+            return
+        with _temporary_folder() as name:
+            if reach.network or reach.grant:
+                # It must find no settings that an earlier command left, and leave them nothing.
                 yield self._furnished(name, *([reach.grant.alias] if reach.grant else []))
+            else:
+                yield self._scratch._replace(temporary=Path(name).resolve())
 
     @cached_property
-    def _scratch(self) -> Path:
+    def _scratch(self) -> Scratch:
         """Holds the private home and temporary folder. Kept between commands, for build caches."""
         folder = _temporary_folder()
         weakref.finalize(self, folder.cleanup)
         return self._furnished(folder.name)
 
-    def _furnished(self, name: str, *granted: Path) -> Path:
-        scratch = Path(name).resolve()
-        environment.furnish(scratch, self.python, [*self._readable, *granted])
-        return scratch
+    def _furnished(self, name: str, *granted: Path) -> Scratch:
+        return environment.furnish(Path(name).resolve(), self.python, [*self._readable, *granted])
 
 
 def _temporary_folder() -> tempfile.TemporaryDirectory[str]:

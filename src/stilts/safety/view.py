@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+from stilts.safety.environment import Scratch
 from stilts.safety.toolchains import managed_toolchains, programs_on_path, python_installations
 
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /sys /snap /nix/store /home/linuxbrew"
@@ -59,7 +60,7 @@ def build_view(
     root: Path,
     reach: Reach,
     *,
-    scratch: Path,
+    scratch: Scratch,
     python: Path,
     readable: Iterable[Path],
     private: Iterable[Path],
@@ -83,8 +84,10 @@ def build_view(
         if parent.is_relative_to(root) and hidden.isdisjoint(_up_to(root, parent))
     }
     rules = dict.fromkeys(hidden, Access.HIDDEN)
-    rules |= dict.fromkeys((root, *above), Access.READ if reach.read_only else Access.WRITE)
-    rules[scratch] = Access.WRITE
+    own = Access.READ if reach.read_only else Access.WRITE
+    rules |= dict.fromkeys((root, scratch.folder, *above), own)
+    if reach.read_only:
+        rules[scratch.temporary] = Access.WRITE
     git = root / ".git"
     if not git.is_symlink():
         rules[git] = Access.READ

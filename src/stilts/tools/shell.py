@@ -13,7 +13,7 @@ from stilts.tools.context import ToolContext
 from stilts.tools.running import run_command, time_limit
 from stilts.tools.tool import Action, tool
 
-_NO_SANDBOX = "There is no sandbox, so the command can read any file of yours."
+_NO_SANDBOX = "There is no sandbox, so it can read any file of yours, and git can run programs."
 # git would otherwise refresh its index, and start the monitor that a repository names.
 _GIT = {
     "GIT_OPTIONAL_LOCKS": "0",

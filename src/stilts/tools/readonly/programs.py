@@ -14,8 +14,9 @@ Judge = Callable[[Sequence[Word]], str]
 
 _HARMLESS = """cat head tail nl tac rev od hexdump strings wc cut tr paste join comm column fold
     fmt expand grep egrep fgrep diff cmp jq md5sum sha1sum sha256sum sha512sum cksum seq echo
-    true false ls stat du df pwd cd basename dirname realpath readlink which
+    printf test true false ls stat du df pwd cd basename dirname realpath readlink which
     uname arch nproc lscpu lsblk free uptime ps id whoami printenv"""
+_NOT_THE_BUILTIN = ("printf", "test")  # bash's own can set variables and evaluate subscripts.
 _FIND_ACTIONS = "-exec -execdir -ok -okdir -delete -fls -fprint -fprint0 -fprintf"
 _XARGS_FLAGS = ("-0", "-r", "-t", "--null", "--no-run-if-empty")
 _XARGS_VALUED = ("-n", "-L", "-P", "-I", "-d")
@@ -45,6 +46,8 @@ def judged(line: str) -> str:
             )
         if name == "tail" and Options.of(arguments, "-n -c").named("-f -F --follow"):
             raise ToolError("tail would never end. Use poll to watch a file.")
+        if name in _NOT_THE_BUILTIN:
+            script.append("env")
         script += (name, *map(str, arguments), *command.redirections, command.joint)
     return " ".join(script)
 
@@ -122,11 +125,9 @@ _JUDGES: dict[str, Judge] = {
     "file": partial(_without, "-C --compile", "-e -f -F -m -P"),
     "find": _find,
     "git": git.acting_part,
-    "printf": lambda words: _without("-v", "", words[:1]),
     "rg": partial(_without, "--pre --hostname-bin", ""),
     "sed": _sed,
     "sort": partial(_without, "-o --output --compress-program", "-k -t -S -T"),
-    "test": partial(_without, "-v", ""),
     "tree": partial(_without, "-o -R", ""),
     "uniq": _uniq,
     "xargs": _xargs,
