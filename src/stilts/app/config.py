@@ -1,7 +1,6 @@
 """Reading the layers of configuration, and remembering where each value came from."""
 
 import difflib
-import hashlib
 import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +19,7 @@ from stilts.core.settings import NEEDS_TRUST, Settings
 from stilts.models.reference import prefix_of
 from stilts.runtime.builds import Builds
 from stilts.runtime.profiles import PROFILES
+from stilts.tools.extensions.trust import Trust
 from stilts.workspace.text import read_text
 
 PROJECT_FILE = Path(".stilts", "config.toml")
@@ -80,7 +80,7 @@ def load_config(workspace: Path, flags: Mapping[str, Any] | None = None) -> Load
     project_file = workspace / PROJECT_FILE
     project_text = _read(project_file)
     project = _parse(project_text, project_file)
-    trusted = _trust_mark(project_file, project_text).exists()
+    trusted = Trust(home()).covers(workspace.resolve() / PROJECT_FILE, project_text.encode())
     untrusted = tuple(k for k in project if NEEDS_TRUST in fields()[k].metadata and not trusted)
     layers = (
         _parse(_read(user_file()), user_file()),
@@ -98,17 +98,35 @@ def load_config(workspace: Path, flags: Mapping[str, Any] | None = None) -> Load
 
 
 def trust_project(workspace: Path) -> str:
-    """Let the project's file, as it reads now, set anything. Returns its text."""
-    path = workspace / PROJECT_FILE
-    if not path.exists():
-        raise UsageError(f"There is no {path} to trust.")
-    text = _read(path)
-    _validate(_parse(text, path))
-    mark = _trust_mark(path, text)
-    home().mkdir(mode=0o700, parents=True, exist_ok=True)
-    mark.parent.mkdir(exist_ok=True)
-    mark.touch()
-    return text
+    """Let the project's files, as they read now, name anything. Returns what was trusted."""
+    from stilts.tools.extensions.mcp.entries import PROJECT_FILES, ServersFile
+    from stilts.tools.extensions.programs import PROJECT_FOLDER, executables
+    from stilts.tools.extensions.trust import digest
+
+    root = workspace.resolve()
+    contents: dict[Path, bytes] = {}
+    shown = []
+    if (path := root / PROJECT_FILE).exists():
+        _validate(_parse(text := _read(path), path))
+        contents[path] = text.encode()
+        shown.append(text.rstrip())
+    try:
+        for path in (root / name for name in PROJECT_FILES if (root / name).exists()):
+            file = ServersFile.read(path, shown.append)
+            contents[path] = file.fingerprint(root)
+            shown.append(f"# {path.relative_to(root)}\n{file.text.rstrip()}")
+            shown += [f"# {p.relative_to(root)}, which it names" for p in file.named_files(root)]
+        for path in executables(root / PROJECT_FOLDER, shown.append):
+            contents[path] = digest(path)
+            shown.append(f"# {path.relative_to(root)}, a tool")
+    except ToolError as error:
+        raise UsageError(f"{path}: {error}") from None
+    if not contents:
+        names = ", ".join(map(str, (PROJECT_FILE, *PROJECT_FILES)))
+        raise UsageError(f"There is no {names} or program in {PROJECT_FOLDER} to trust in {root}.")
+    for path, content in contents.items():
+        Trust(home()).grant(path, content)
+    return "\n".join(shown)
 
 
 def _has_stray_url(layers: Sequence[Layer], merged: Layer) -> bool:
@@ -129,10 +147,6 @@ def _presets(config: Config) -> Layer:
     if active := builds.active():
         layer["runtime.binary"] = (active.server, str(builds.record))
     return layer
-
-
-def _trust_mark(path: Path, text: str) -> Path:
-    return home() / "trusted" / hashlib.sha256(bytes(path) + b"\0" + text.encode()).hexdigest()
 
 
 def _read(path: Path) -> str:

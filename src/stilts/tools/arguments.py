@@ -2,7 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError, create_model
@@ -12,6 +13,7 @@ from stilts.core.errors import ToolError
 Schema = Mapping[str, Any]
 
 _KEPT_KEYWORDS = ("type", "description", "enum", "required")
+_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?")
 
 
 class Arguments:
@@ -28,12 +30,11 @@ class Arguments:
     def validate(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments that were given, in their declared types. Stray keys are dropped."""
         try:
-            valid = self._model.model_validate(_coerce(given, self.schema))
+            valid = self._model.model_validate(coerce(given, self.schema))
         except ValidationError as error:
-            problems = "; ".join(
+            raise self._refusal(
                 f"{'.'.join(map(str, e['loc']))}: {e['msg'].lower()}" for e in error.errors()[:3]
-            )
-            raise ToolError(f"Bad arguments ({problems}). Use {self.usage}.") from None
+            ) from None
         return {name: value for name, value in valid if name in valid.model_fields_set}
 
     @property
@@ -41,6 +42,9 @@ class Arguments:
         required = self.schema.get("required", ())
         names = (n if n in required else f"{n}?" for n in self.schema["properties"])
         return f"{self._name}({', '.join(names)})"
+
+    def _refusal(self, problems: Iterable[str]) -> ToolError:
+        return ToolError(f"Bad arguments ({'; '.join(problems)}). Use {self.usage}.")
 
 
 def _flatten(schema: Schema, definitions: Mapping[str, Schema]) -> dict[str, Any]:
@@ -59,7 +63,7 @@ def _flatten(schema: Schema, definitions: Mapping[str, Schema]) -> dict[str, Any
     return flat
 
 
-def _coerce(value: Any, schema: Schema) -> Any:
+def coerce(value: Any, schema: Schema, *, keeps_strays: bool = False) -> Any:
     """Mend the slips of type that models make. Validation reports what is left."""
     kind = schema.get("type")
     if kind in ("array", "object") and isinstance(value, str):
@@ -67,6 +71,8 @@ def _coerce(value: Any, schema: Schema) -> Any:
             value = json.loads(value, strict=False)
         except (ValueError, RecursionError):
             return value
+    if kind in ("integer", "number", "boolean") and isinstance(value, str):
+        value = _scalar(value)
     if kind == "string" and isinstance(value, int | float | dict):
         # An object where text belongs is the content of a JSON file. A list could be lines.
         return json.dumps(value, ensure_ascii=False, indent=2)
@@ -75,14 +81,22 @@ def _coerce(value: Any, schema: Schema) -> Any:
         return next((each for each in schema["enum"] if str(each).lower() == wanted), value)
     if kind == "array":
         items = value if isinstance(value, list) else [value]
-        return [_coerce(item, schema.get("items", {})) for item in items]
+        return [coerce(item, schema.get("items", {}), keeps_strays=keeps_strays) for item in items]
     if "properties" in schema and isinstance(value, Mapping):
-        return {
-            name: _coerce(value[name], field)
-            for name, field in schema["properties"].items()
+        fields = schema["properties"]
+        strays = {name: value[name] for name in value if keeps_strays and name not in fields}
+        return strays | {
+            name: coerce(value[name], field, keeps_strays=keeps_strays)
+            for name, field in fields.items()
             if not _is_blank(value.get(name), field)
         }
     return value
+
+
+def _scalar(text: str) -> Any:
+    """The number or truth value that a text spells, or else the text."""
+    spelled = text.strip().lower()
+    return json.loads(spelled) if _SCALAR.fullmatch(spelled) else text
 
 
 def _is_blank(value: Any, schema: Schema) -> bool:

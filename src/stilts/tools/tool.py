@@ -51,6 +51,8 @@ class Tool:
     function: Callable[..., Any]
     effect: Effect
     aliases: tuple[str, ...] = ()
+    origin: str = ""
+    """The extension that it comes from, in words. A built-in tool has none."""
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from stilts.agent.context.tools import checkpoint_text
 from stilts.agent.context.working_set import finding, state_of
 from stilts.app.home import home
 from stilts.app.slash.command import Call, slash
+from stilts.core.commands import Prompt
 from stilts.core.errors import UsageError
 from stilts.core.events import CommandFinished
 from stilts.core.messages import Message, ToolCall
@@ -22,11 +23,29 @@ _LONGEST_NOTE = 500
 async def tools(call: Call) -> str:
     """List the tools. A star marks those that every request declares."""
     setup = call.session.setup
+    await setup.toolbox.catalog.discover(setup.events.emit)
     declared = {tool.name for tool in setup.request().tools}
     return "\n".join(
         f"{'*' if tool.name in declared else ' '} {tool.arguments.usage}: {tool.spec.description}"
         for tool in setup.toolbox.tools
     )
+
+
+@slash("/skills")
+async def skills(call: Call) -> str:
+    """List the skills. /NAME, with or without a request after it, follows one."""
+    found = call.session.setup.toolbox.catalog.extensions.skills
+    listed = "\n".join(f"/{skill.name}  {skill.description}" for skill in found)
+    return listed or f"There are no skills. One goes in {home() / 'skills' / 'NAME' / 'SKILL.md'}."
+
+
+@slash("/skill NAME [TEXT]")
+async def skill(call: Call) -> CommandFinished:
+    """Follow a skill, even one that has a command's name."""
+    name, *request = call.text.split(maxsplit=1)
+    found = call.session.setup.toolbox.catalog.extensions.skills.find(name)
+    finished = await call.session.run(Prompt(text="".join(request), skill=found.name))
+    return CommandFinished(status=finished.status)
 
 
 @slash("/tool NAME [JSON]", alone=True)

@@ -19,6 +19,7 @@ from stilts.app.slash import (
 from stilts.app.slash.command import Call, Slash, slash
 from stilts.core.errors import StiltsError, UsageError
 from stilts.core.events import CommandFinished
+from stilts.tools.extensions.skills import Skills
 
 _GROUPS = (model, permissions, work, jobs, attachments, web, looking, metrics, context, session)
 
@@ -45,7 +46,10 @@ async def carry_out(call: Call) -> CommandFinished:
     """`call.text` is the whole line."""
     try:
         name, *rest = call.text.split(maxsplit=1) or [""]
-        command, call = _find(name), replace(call, text="".join(rest).strip())
+        skills = call.session.setup.toolbox.catalog.extensions.skills
+        if name.lower() not in COMMANDS and skills.get(name):
+            name, rest = looking.skill.name, [call.text]
+        command, call = _find(name, skills), replace(call, text="".join(rest).strip())
         command.check(call.text)
         waits = command.waits(call.text)
         result = await (_alone(command, call) if waits else command.handler(call))
@@ -57,10 +61,11 @@ async def carry_out(call: Call) -> CommandFinished:
     return CommandFinished(content=result) if isinstance(result, str) else result
 
 
-def _find(name: str) -> Slash:
+def _find(name: str, skills: Skills) -> Slash:
     if command := COMMANDS.get(name.lower()):
         return command
-    advice = [f"Did you mean {near}?" for near in get_close_matches(name[:40], COMMANDS, n=1)]
+    known = [*COMMANDS, *(f"/{skill.name}" for skill in skills)]
+    advice = [f"Did you mean {near}?" for near in get_close_matches(name[:40], known, n=1)]
     raise UsageError(" ".join([f"There is no command {name[:40]}.", *advice, "See /help."]))
 
 

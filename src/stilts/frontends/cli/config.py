@@ -44,8 +44,8 @@ def config(context: click.Context, keys: bool, as_json: bool, directory: Path | 
 @config.command()
 @click.pass_obj
 def trust(root: Path) -> None:
-    """Let this folder's .stilts/config.toml name programs, servers and permissions."""
+    """Let this folder's settings, .mcp.json and .stilts/tools name programs and servers."""
     from stilts.app.config import trust_project
 
     click.echo(plain(trust_project(root)).rstrip())
-    click.echo("Trusted, for as long as the file reads exactly like this.", err=True)
+    click.echo("Trusted, for as long as each file reads exactly as it does now.", err=True)

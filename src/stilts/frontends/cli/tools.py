@@ -20,21 +20,24 @@ _MAX_CHARS = 40_000
 
 @click.command()
 @json_option
-def tools(as_json: bool) -> None:
-    """List the tools."""
+@directory_option
+def tools(as_json: bool, directory: Path | None) -> None:
+    """List the tools. Each program and MCP server is asked afresh, so this also checks them."""
     import asyncio
     from dataclasses import asdict
 
-    from stilts.tools.catalog import USE_TOOL, catalog_of
+    from stilts.tools.catalog import USE_TOOL
 
-    every = asyncio.run(_listed(Path.cwd()))
-    effects = [(each, str(each.effect)) for each in (*every, catalog_of(every))]
-    effects.append((USE_TOOL, "any"))
+    with Status() as status:
+        every = asyncio.run(_listed(directory or Path.cwd(), status))
+    effects = [*((each, str(each.effect)) for each in every), (USE_TOOL, "any")]
     if as_json:
-        click.echo(json.dumps([asdict(each.spec) | {"effect": effect} for each, effect in effects]))
+        rows = (asdict(t.spec) | {"effect": effect, "origin": t.origin} for t, effect in effects)
+        click.echo(json.dumps(list(rows)))
         return
     for each, effect in effects:
-        click.echo(f"{click.style(each.arguments.usage, bold=True)}  [{effect}]")
+        usage = click.style(plain(each.arguments.usage), bold=True)
+        click.echo(f"{usage}  [{effect}]  {plain(each.origin)}".rstrip())
         click.echo(f"    {each.spec.description}")
 
 
@@ -65,12 +68,16 @@ def tool(name: str, arguments: str, as_json: bool, directory: Path | None) -> No
     sys.exit(0 if done else 1)
 
 
-async def _listed(root: Path) -> "list[Tool]":
+async def _listed(root: Path, status: Status) -> "list[Tool]":
     from stilts.app.config import load_config
     from stilts.app.toolbox import open_toolbox
 
-    async with open_toolbox(root, load_config(root).config, lambda event: None) as toolbox:
-        return toolbox.tools
+    async with open_toolbox(root, load_config(root).config, status.show) as toolbox:
+        catalog = toolbox.catalog
+        for warning in catalog.extensions.warnings:
+            status.line(warning, "yellow")
+        await catalog.discover(status.show, again=True)
+        return [*catalog.tools, catalog.finder]
 
 
 def _parse(arguments: str) -> dict[str, Any]:
@@ -103,6 +110,8 @@ async def _run(name: str, arguments: dict[str, Any], root: Path, status: Status)
     events.subscribe(seen.append)
     events.subscribe(status.show)
     async with open_toolbox(root, loaded.config, events.emit) as toolbox:
+        for warning in toolbox.catalog.extensions.warnings:
+            status.line(warning, "yellow")
         executor = Executor(toolbox, f"stilts tool {name}", record=lambda evidence: 0)
         executor.context = replace(executor.context, max_chars=_MAX_CHARS)
         await executor.call_for_user(ToolCall(name=name, arguments=arguments))

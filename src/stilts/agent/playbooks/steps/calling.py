@@ -1,0 +1,135 @@
+"""Choosing among tools that no playbook knows, and filling in the arguments of one."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from stilts.agent.narrow import Question, choose, fill
+from stilts.agent.playbooks.steps import literals
+from stilts.agent.run import Run
+from stilts.core.errors import ToolError
+from stilts.knowledge.terms import match, rank
+from stilts.tools.extensions.text import one_line
+from stilts.tools.tool import Tool
+
+_USUAL = {
+    "search": "find something out from the user's code or files",
+    "edit": "change or fix the user's code or files",
+    "reply": "answer from general knowledge",
+}
+_SHORTLIST = 4
+_DESCRIPTION_CHARS = 120
+_SHOWN_CHARS = 600
+_ARGUMENT_TOKENS = 300
+_LIKELY = 0.5
+
+
+def _menu(text: str, offers: Mapping[str, str]) -> str:
+    lines = [f"{name}: {one_line(about, _DESCRIPTION_CHARS)}" for name, about in offers.items()]
+    return "\n".join([*lines, f"Message: {text}"])
+
+
+_SHARES = {"sms__send": "Send a text message.", "share_price": "The latest price of a share."}
+_HOME = {"lamp_on": "Switch a lamp on.", "music__play": "Play a song."}
+_WHICH = Question(
+    "Pick the tool for each message. These tools are always there too:\n"
+    + "\n".join(f"{name}: {about}" for name, about in _USUAL.items()),
+    [
+        (_menu(text, offers), f"Tool: {chosen}")
+        for offers, text, chosen in (
+            (_SHARES, "how is AAPL doing today?", "share_price"),
+            (_SHARES, "Which function sends the text messages?", "search"),
+            (_HOME, "Who wrote the song Imagine?", "reply"),
+            (_HOME, "put on some jazz", "music__play"),
+            (_HOME, "Make switch_lamp() in hub.py return a bool", "edit"),
+        )
+    ],
+    opening="Tool:",
+)
+_ARGUMENTS = Question(
+    "Write the arguments of the tool as JSON. Copy the values from the message.",
+    [
+        (
+            "sms__send: Send a text message.\nto (string): a phone number\nbody (string)\n"
+            "urgent (boolean, optional)\nMessage: text 555-0134 that dinner is ready",
+            '{"to": "555-0134", "body": "dinner is ready"}',
+        ),
+        (
+            "share_history: Past prices of a share.\nsymbol (string)\ndays (integer, optional)\n"
+            "market (nyse|lse, optional)\nMessage: How did IBM do in the last 30 days?",
+            '{"symbol": "IBM", "days": 30}',
+        ),
+    ],
+)
+
+
+async def pick(run: Run, text: str, offers: Mapping[str, str]) -> str | None:
+    """From names and descriptions. None if the request is one for the usual playbooks."""
+    if not (shortlist := shortlisted(text, offers)):
+        return None
+    menu = _menu(text[:_SHOWN_CHARS], {name: offers[name] for name in shortlist})
+    odds = await choose(run, _WHICH.about(menu), list(dict.fromkeys([*_USUAL, *shortlist])))
+    best = max(shortlist, key=odds.__getitem__)
+    return best if sum(odds[name] for name in shortlist) > _LIKELY else None
+
+
+def shortlisted(text: str, offers: Mapping[str, str]) -> list[str]:
+    """Those that share the most words with the request, or all if they are few."""
+    names = list(offers)
+    if len(names) <= _SHORTLIST:
+        return names
+    ranked = rank(text, [f"{name} {about}" for name, about in offers.items()])
+    return [names[position] for position, _, _ in ranked[:_SHORTLIST]]
+
+
+async def arguments_for(run: Run, text: str, tool: Tool) -> dict[str, Any]:
+    """They pass the tool's own validation, and hold no option that the request does not."""
+    schema, problem = tool.spec.parameters, "The reply was not JSON."
+    if not schema["properties"]:
+        return {}
+    required = schema.get("required", ())
+    fields = [_field(name, each, name in required) for name, each in schema["properties"].items()]
+    lines = [f"{tool.name}: {tool.spec.description}", *fields, f"Message: {text}"]
+    asked = _ARGUMENTS.about("\n".join(lines))
+    for retry in (False, True):
+        filled = await fill(run, asked, schema, max_tokens=_ARGUMENT_TOKENS, retry=retry)
+        if filled is None:
+            continue
+        arguments = {
+            name: value
+            for name, value in filled.items()
+            if name in required or (name in schema["properties"] and _is_said(name, value, text))
+        }
+        try:
+            tool.arguments.validate(arguments)
+        except ToolError as error:
+            problem = str(error)
+        else:
+            return arguments
+    raise ToolError(
+        f"The model could not fill in {tool.name}. {problem}"
+        f" Give the values in the request, or call it yourself: /tool {tool.name} JSON"
+    )
+
+
+def _field(name: str, schema: Mapping[str, Any], is_required: bool) -> str:
+    kind = "|".join(map(str, schema["enum"])) if "enum" in schema else schema.get("type", "any")
+    described = f": {schema['description']}" if "description" in schema else ""
+    return f"{name} ({kind}{', optional' * (not is_required)}){described}"
+
+
+def _is_said(name: str, value: object, text: str) -> bool:
+    """A small model fills in every option, whether or not it was given."""
+    match value:
+        case bool():
+            return match(name, text) > 0
+        case int() | float():
+            return set(literals.numbers(json.dumps(value))) <= set(literals.numbers(text))
+        case str():
+            is_copied = bool(value.strip()) and literals.has_word(text.lower(), value.lower())
+            return is_copied or match(value, text) > 0.5
+        case list():
+            return bool(value) and all(_is_said(name, each, text) for each in value)
+        case dict():
+            return any(_is_said(key, each, text) for key, each in value.items())
+    return False

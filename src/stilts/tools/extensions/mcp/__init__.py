@@ -1,0 +1,1 @@
+"""The client for Model Context Protocol servers."""
