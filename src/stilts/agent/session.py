@@ -20,6 +20,7 @@ from stilts.core.events import (
     RunFinished,
     SessionAssigned,
     SessionOpened,
+    WireSkill,
     wire_messages,
 )
 from stilts.core.model import Model
@@ -50,11 +51,13 @@ class Session:
     def announce(self, model: str) -> None:
         """Emit the opening events. Call it once, after subscribing."""
         info, is_new = self.info, not self.log.entries
+        added = self.setup.toolbox.catalog.extensions
         self.events.emit(
             SessionOpened(
                 model=model,
                 name=info.name,
                 working_dir=str(self.setup.toolbox.context.workspace.root),
+                skills=[WireSkill(name=s.name, description=s.description) for s in added.skills],
                 chat_id="" if is_new else info.id,
                 messages=wire_messages(self.log.transcript),
             )
@@ -62,6 +65,8 @@ class Session:
         self.events.common = {"chat_id": info.id, "model": model}
         if is_new:
             self.events.emit(SessionAssigned(name=info.name))
+        for warning in added.warnings:
+            self.events.emit(Notice(content=warning))
 
     def announce_mode(self) -> None:
         gate = self.setup.toolbox.gate

@@ -24,7 +24,7 @@ class Turn:
     def __init__(self, prompt: Prompt, setup: Setup, router: Router | None = None) -> None:
         self.run: Run | None = None
         self.executor = setup.executor(prompt.text)
-        self._prompt = prompt
+        self._prompt = setup.toolbox.catalog.extensions.skills.called_for(prompt)
         self._setup = setup
         self._router = router
         self._log = setup.log
@@ -58,7 +58,8 @@ class Turn:
         prompt, setup, log = self._prompt, self._setup, self._log
         if setup.options.system not in ("", log.system):
             log.append(Message.system(setup.options.system))
-        asked = Message.user("\n\n".join(filter(None, (prompt.material, prompt.text))))
+        skill = setup.toolbox.catalog.extensions.skills.instructions(prompt.skill)
+        asked = Message.user("\n\n".join(filter(None, (skill, prompt.material, prompt.text))))
         self._asked = log.append(asked)
         setup.acting = self.executor  # A prompt that was queued since has made its own.
         if not (self._router and self._router.routes):

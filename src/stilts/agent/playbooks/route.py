@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from stilts.agent.context.recall import recalled
 from stilts.agent.narrow import UndecidedError
-from stilts.agent.playbooks import answer, change, compute, direct, read, repair
+from stilts.agent.playbooks import answer, change, compute, direct, extension, read, repair
 from stilts.agent.playbooks.steps import grounding, intent, literals, parts
 from stilts.agent.playbooks.steps.checks import DeniedError
 from stilts.agent.playbooks.steps.intent import Intent
@@ -60,7 +60,11 @@ async def _with_memories(run: Run, result: Answer) -> Answer:
 
 async def _handle(run: Run) -> Answer | None:
     follows_evidence = bool(run.log.evidence)
+    if run.prompt.skill:
+        return await extension.follow(run)
     text = await parts.standalone(run)
+    if not run.prompt.material and (added := await extension.use(run, text)):
+        return added
     odds = await intent.guess(run, text)
     if run.prompt.material:
         return await _with_material(run, text, odds)
