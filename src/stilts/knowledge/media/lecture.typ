@@ -13,7 +13,7 @@
 #show heading: set text(size: 13pt)
 #show heading: set block(above: 1.8em, below: 1em)
 // A long address would run off the page.
-#show regex("[!-~]{45,}"): word => word.text.clusters().map(box).join()
+#show regex("[!-~]{45,}"): word => word.text.clusters().chunks(5).map(part => box(part.join())).join()
 
 #block(below: 1em, text(size: 21pt, weight: "bold", lecture.title))
 #quiet(lecture.origin)

@@ -29,7 +29,7 @@ _STYLING = re.compile(
     re.IGNORECASE,
 )
 _BREAK = re.compile(r"<br ?/?>|\[br\]", re.IGNORECASE)
-_ENTITY = re.compile(r"&#?\w+;")
+_ENTITY = re.compile(r"&#?\w{1,32};")
 _DRAWING = re.compile(r"\{[^{}]*\\p[1-9]")
 _ROLL_SECONDS = 0.05
 
