@@ -124,10 +124,10 @@ def _local_model(name: str, folder: Path) -> Any:
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
     except ImportError:
-        raise UsageError(
-            "A local embedding model needs an extra. In the Stilts checkout, run: "
-            "uv tool install '.[embeddings]' (or, for uv run: uv sync --extra embeddings)"
-        ) from None
+        from stilts.runtime.extras import install_command
+
+        command = install_command("embeddings")
+        raise UsageError(f"A local embedding model needs an extra. Run: {command}") from None
     if name.lower() not in {m["model"].lower() for m in TextEmbedding.list_supported_models()}:
         TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=name), dim=0)
     try:

@@ -23,7 +23,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 @json_option
 @directory_option
 def doctor(as_json: bool, directory: Path | None, **flags: str | None) -> None:
-    """Check the configuration, disk, model, server, sandbox and GPU."""
+    """Check the configuration, disk, model, server, sandbox, extras and GPU."""
     from stilts.app.doctor import examine
 
     _report(lambda status: examine(directory or Path.cwd(), flags, status.show), as_json)
