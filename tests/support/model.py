@@ -151,7 +151,7 @@ class Talk:
 
 
 @asynccontextmanager
-async def talking_to(model, root, files=None, *, allow=True, launch=None, **settings):
+async def talking_to(model, root, files=None, *, allow=True, launch=None, tools=(), **settings):
     """A session in `root`, laid out with `files`. `allow` answers every approval, unless None.
 
     Settings are named as in the config file, with two underscores for a dot:
@@ -171,4 +171,8 @@ async def talking_to(model, root, files=None, *, allow=True, launch=None, **sett
 
     async with open_session(replace(launch or Launch(), directory=root), watch, **flags) as session:
         session.connect = connect
+        if tools:
+            toolbox = session.setup.toolbox
+            catalog = replace(toolbox.catalog, known=(*toolbox.catalog.known, *tools))
+            session.setup.toolbox = replace(toolbox, catalog=catalog)
         yield Talk(session, events)

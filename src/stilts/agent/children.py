@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from stilts.agent.context.window import Window
 from stilts.agent.context.working_set import clip
@@ -31,6 +31,12 @@ _RESULT_CHARS = 1_500
 _PARENTS_ONLY = ("delegate", "plan", "ask_user")
 _PASSED_ON = (events.ToolEvent, events.ApprovalReviewed, events.Notice, events.Progress)
 
+Tasks = Annotated[
+    list[str],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    Field(description="each says all that its agent needs"),
+]
+
 
 class Children:
     def __init__(self, profiles: Mapping[str, AgentProfile]) -> None:
@@ -43,7 +49,7 @@ class Children:
 
         async def delegate(
             context: ToolContext,
-            tasks: Annotated[list[str], Field(description="each says all that its agent needs")],
+            tasks: Tasks,
             agent: str = "",
         ) -> ToolResult:
             """Give each task to a fresh agent. Several run at once, and can only read."""

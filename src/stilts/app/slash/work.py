@@ -32,6 +32,12 @@ async def plan(call: Call) -> str | CommandFinished:
     return CommandFinished(status=(await session.run(Prompt(text=call.text))).status)
 
 
+@slash("/queue PROMPT")
+async def queue(call: Call) -> CommandFinished:
+    """Ask this when the run has ended, instead of steering the run."""
+    return CommandFinished(status=(await call.session.run(Prompt(text=call.text))).status)
+
+
 @slash("/delegate TASK", alone=True)
 async def delegate(call: Call) -> CommandFinished:
     """Give a task to a child agent. Start it with @NAME for one of your profiles."""

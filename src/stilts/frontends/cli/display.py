@@ -8,7 +8,7 @@ import click
 
 from stilts.core import events
 from stilts.core.commands import Command
-from stilts.frontends.cli.approving import ask_for_approval, ask_for_consent, diff_colour
+from stilts.frontends.cli.dialogs import Dialog, dialog_for, diff_colour, put_and_wait
 from stilts.frontends.cli.terminal import Status, plain
 
 _DIFF_LINES = 40
@@ -28,14 +28,16 @@ class Display:
     def __call__(self, event: events.Event) -> None:
         if self._as_json:
             click.echo(event.to_json())
-        if isinstance(event, events.ApprovalRequested) and self.send:
-            self.send(ask_for_approval(event, self._status))
-        elif isinstance(event, events.ConsentRequested) and self.send:
-            self.send(ask_for_consent(event, self._status))
+        if dialog := dialog_for(event):
+            self.put(dialog)
         elif isinstance(event, events.Failure):
             self._status.line(f"Error: {event.error}", "red")
         elif not self._as_json:
             self._draw(event)
+
+    def put(self, dialog: Dialog) -> None:
+        if self.send:
+            self.send(put_and_wait(dialog, self._status))
 
     def _draw(self, event: events.Event) -> None:
         match event:
@@ -49,24 +51,20 @@ class Display:
                     f"Reading the prompt: {event.processed:,} of {event.total:,} tokens"
                     f" ({event.cached:,} cached)"
                 )
-            case events.CacheMiss():
-                self._status.line(
-                    f"Cache miss: {event.content} ({event.cached:,} of {event.total:,} tokens kept)"
-                )
-            case events.CompactionStarted(tokens=tokens):
-                self._status.line(f"Compacting the conversation, now {tokens:,} tokens.")
             case events.CommandFinished():
                 self._draw_command(event)
             case events.MessageRetracted():
                 self._draft = ""
             case events.ToolStarted():
                 self._draft = ""
-                self._status.line(f"> {_describe_call(event)}")
+                self._status.line(f"{event.agent}> {_describe_call(event)}")
             case events.ToolFinished():
                 self._draw_result(event)
             case events.RunFinished():
                 self._draft = ""
                 self._draw_ending(event)
+            case _ if remark := _remark(event):
+                self._status.line(remark)
             case _:
                 self._status.show(event)
 
@@ -96,6 +94,23 @@ class Display:
             self._status.line(f"Changed: {', '.join(event.changed)} (`stilts undo` restores)")
         for check in event.checks:
             self._status.line(f"Check: {check}")
+
+
+def _remark(event: events.Event) -> str:
+    match event:
+        case events.CacheMiss():
+            return f"Cache miss: {event.content} ({event.cached:,} of {event.total:,} tokens kept)"
+        case events.CompactionStarted(tokens=tokens):
+            return f"Compacting the conversation, now {tokens:,} tokens."
+        case events.ApprovalReviewed(review=review):
+            return f"  {review}"
+        case events.Steered(content=text):
+            return f"The model has heard: {text}"
+        case events.AgentFinished(status=status):
+            return f"{event.agent}: {status}"
+        case events.BackgroundTasks(content=text):
+            return text
+    return ""
 
 
 def _describe_call(event: events.ToolStarted) -> str:
