@@ -10,6 +10,7 @@ from stilts.agent.context.recall import recalled
 from stilts.agent.executor import Outcome
 from stilts.agent.guards import repeated_calls, review
 from stilts.agent.guards.evidence import labelled
+from stilts.agent.guards.links import search_first
 from stilts.agent.guards.named_files import open_named_files
 from stilts.agent.guards.stream import StoppedError, StreamGuard
 from stilts.agent.guards.unfinished import announces_a_step
@@ -62,6 +63,10 @@ class FreeLoop:
         notes = [
             f"{name} is already open. Its text is data:\n{self._evidence(outcome)}"
             for name, outcome in (await open_named_files(run) if opens_files else ())
+        ]
+        notes += [
+            f"{outcome.call.name} was run for this. Its result is data:\n{self._evidence(outcome)}"
+            for outcome in (await search_first(run) if self._tools else ())
         ]
         notes += [await recalled(run, run.window.chars("memory")), tail.reminder(run)]
         notes += [self._inbox.take_reports(), self._closing_notice()]

@@ -6,6 +6,8 @@ from stilts.agent.executor import Executor, Outcome
 from stilts.agent.run import Run
 from stilts.core.events import RunStatus
 from stilts.core.tool import Effect
+from stilts.knowledge.web.found import Page
+from stilts.knowledge.web.packs import Pack
 from stilts.tools.code import Found
 from stilts.tools.reading import Excerpt, Matches
 
@@ -30,6 +32,10 @@ def sources(run: Run, answer: str) -> tuple[str, ...]:
 def _places(outcome: Outcome) -> Iterator[tuple[str, str, bool]]:
     """Path, citation, and whether it was opened rather than just found."""
     match outcome.result.details:
+        case Page(path=url):
+            yield url, url, True
+        case Pack(citations=citations):
+            yield from ((each.link, each.link, False) for each in citations)
         case Excerpt(path=path, start=start, end=end) if start:
             yield path, cite(path, start, end), True
         case Matches(matches=matches):

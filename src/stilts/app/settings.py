@@ -37,7 +37,7 @@ class Config(Settings):
     think: Think = Field(
         default="auto", description="Thinking: auto, on, off, low, medium, high or max."
     )
-    system: str = Field(default="", description="A system prompt in place of the built-in one.")
+    system: str = Field(default="", description="A system prompt, or the name of a preset.")
     context_window: int = Field(
         default=16_384, ge=512, description="Tokens of context, or the model's maximum if lower."
     )

@@ -16,12 +16,12 @@ from stilts.app.extensions import open_catalog
 from stilts.app.home import home
 from stilts.app.runtime import runtime_tools
 from stilts.app.settings import Config
-from stilts.app.web import open_web_tools
 from stilts.core.events import Emit
 from stilts.knowledge.documents.library import Library
 from stilts.knowledge.index import Index
 from stilts.knowledge.media.reading import MediaReader
 from stilts.knowledge.memory.store import Memories
+from stilts.knowledge.web.web import Web
 from stilts.safety.approvals import Approvals, Questions
 from stilts.safety.permissions import Permissions
 from stilts.safety.sandbox import Sandbox
@@ -66,13 +66,13 @@ async def open_toolbox(
             emit,
             memory,
             library,
+            Web(config.web, state / "web"),
             attachments=lambda: log.attachments if log else {},
             interrupt=inbox.report,
         )
         tools = (
             *TOOLS,
             *document_tools(config, state, log),
-            *await stack.enter_async_context(open_web_tools(config, state)),
             *UserTools(log, questions, state).tools,
             (children or Children(config.agents)).tool,
             *media_tools(MediaReader(config.media, config.runtime, home(), state)),

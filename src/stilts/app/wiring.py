@@ -16,6 +16,7 @@ from stilts.agent.reviewing.reviewer import ModelReviewer
 from stilts.agent.session import Session
 from stilts.agent.settings import AgentProfile, profile_named
 from stilts.agent.setup import Options, Setup
+from stilts.agent.system import preset_or_text
 from stilts.app.config import Loaded, load_config
 from stilts.app.connection import Connection, choose_model, open_choice, sources_of
 from stilts.app.home import home
@@ -129,7 +130,7 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
         )
         router = Router(connection, latest_model(store, info))
         options = Options(
-            config.system,
+            preset_or_text(config.system),
             config.think,
             config.guidance,
             not launch.no_tools,

@@ -11,6 +11,7 @@ from stilts.tools import (
     relations,
     shell,
     tables,
+    web,
 )
 
 TOOLS = (
@@ -31,6 +32,10 @@ TOOLS = (
     tables.query_table,
     calculating.calculate,
     calculating.get_datetime,
+    web.web_search,
+    web.fetch_url,
+    web.research_pack,
+    web.inspect_repo,
     code.semantic_code_search,
     code.codebase_map,
     relations.symbol_context,

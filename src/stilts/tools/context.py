@@ -1,12 +1,13 @@
 """What a tool is given to work with."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stilts.core.events import Emit
 from stilts.knowledge.documents.library import Library
 from stilts.knowledge.index import Index
 from stilts.knowledge.memory.store import Memories
+from stilts.knowledge.web.web import Web
 from stilts.safety.sandbox import Sandbox
 from stilts.store.log import Attachment
 from stilts.workspace.paths import Workspace
@@ -20,6 +21,7 @@ class ToolContext:
     emit: Emit
     memory: Memories
     documents: Library
+    web: Web = field(default_factory=Web)
     max_chars: int = 8_000
     """The most text that one result may hold. A tool that has more says what it left out."""
     interrupt: Callable[[str], None] = lambda text: None

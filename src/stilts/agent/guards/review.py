@@ -7,6 +7,7 @@ from stilts.agent.context.working_set import state_of
 from stilts.agent.guards import checks
 from stilts.agent.guards.claims import false_claim
 from stilts.agent.guards.evidence import unseen_citation
+from stilts.agent.guards.links import unseen_link
 from stilts.agent.guards.orders import orders_a_change
 from stilts.agent.run import Run
 from stilts.core.tool import Effect
@@ -36,6 +37,10 @@ UNSEEN_FILE = Objection(
     "the model cites a file that it has not seen",
     "You cite a file that you have not seen. Read it, or leave the citation out.",
 )
+UNSEEN_LINK = Objection(
+    "the model cites a link that no search or page gave it",
+    "You cite a link that you have not seen. Read it with fetch_url, or leave it out.",
+)
 
 
 def objections(run: Run, answer: str) -> Iterator[Objection]:
@@ -52,6 +57,8 @@ def objections(run: Run, answer: str) -> Iterator[Objection]:
         yield UNPROVEN_PASS
     if uses("citations") and unseen_citation(answer, seen, run.executor.context.workspace):
         yield UNSEEN_FILE
+    if uses("citations") and unseen_link(run, answer, seen):
+        yield UNSEEN_LINK
 
 
 def left_failing(run: Run) -> bool:

@@ -80,11 +80,11 @@ async def summarise(run: Run, task: Task) -> Answer | None:
     opened, problems = await _open(run, task)
     if problems:
         return Answer.failure(problems[0])
-    sections = [await _summary(run, document) for document in opened]
+    sections = [await summary_of(run, document) for document in opened]
     return Answer("\n\n".join(sections), tuple(document.path for document in opened))
 
 
-async def _summary(run: Run, document: Document) -> str:
+async def summary_of(run: Run, document: Document) -> str:
     size = _PART_CHARS * evidence.room(run)
     parts = list(_joined([block.text for block in document.blocks], size))
     summaries: list[str] = []

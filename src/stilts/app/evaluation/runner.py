@@ -41,7 +41,8 @@ class Runner:
             if aid not in get_args(Aid):
                 raise UsageError(f"There is no aid {aid!r}. The aids: {', '.join(get_args(Aid))}.")
         self._flags = {**flags, "agent.without": tuple(without) or None}
-        self._flags["extensions.enabled"] = False  # A task must not reach the user's own servers.
+        # A task must reach neither the user's own servers nor the web.
+        self._flags |= {"extensions.enabled": False, "web.search": "off"}
         self._limit = limit
         self._no_tools = no_tools
         self.parallel = 1

@@ -54,7 +54,11 @@ _SESSION_OPTIONS = (
     click.option("--resume", is_flag=True, help="Go on with this folder's latest session."),
     click.option("--resume-id", metavar="ID", help="Go on with the session of this id or name."),
     click.option("--name", metavar="TEXT", help="Name the session."),
-    click.option("--system", metavar="TEXT", help="Replace the system prompt."),
+    click.option(
+        "--system",
+        metavar="TEXT",
+        help="A system prompt, or a preset: assistant, agent, complex or academic.",
+    ),
     click.option(
         "--think",
         type=_one_of("auto", "on", "off", "low", "medium", "high", "max"),
