@@ -19,7 +19,7 @@ from stilts.core.tool import Effect, ToolSpec
 from stilts.knowledge.terms import rank
 from stilts.tools.context import ToolContext
 from stilts.tools.extensions.skills import Skills
-from stilts.tools.extensions.source import Source
+from stilts.tools.extensions.source import DescribedTool, Source
 from stilts.tools.extensions.text import one_line
 from stilts.tools.tool import Tool
 
@@ -55,7 +55,7 @@ class Catalog:
 
     @property
     def tools(self) -> list[Tool]:
-        return list(filter(self.admits, self._every))
+        return [tool for tool in (*self.known, *self._described) if self.admits(tool)]
 
     @property
     def added(self) -> list[Tool]:
@@ -129,8 +129,8 @@ class Catalog:
         return Tool(tool_catalog, Effect.READ)
 
     @property
-    def _every(self) -> list[Tool]:
-        return [*self.known, *(tool for each in self.extensions.sources for tool in each.tools)]
+    def _described(self) -> list[DescribedTool]:
+        return [tool for source in self.extensions.sources for tool in source.tools]
 
     @property
     def _problems(self) -> list[str]:
@@ -139,9 +139,8 @@ class Catalog:
     def _named(self, name: str) -> list[Tool]:
         """No extension can take a name, or an alias, from a built-in tool."""
         own = [t for t in (*self.known, self.finder) if name == t.name or name in t.aliases]
-        every = self._every
-        proper = [tool for tool in every if name == tool.name]
-        return (own or proper)[:1] or [tool for tool in every if name in tool.aliases]
+        proper = [tool for tool in self._described if name == tool.name]
+        return [*own, *proper][:1] or [tool for tool in self._described if name in tool.nicknames]
 
     def _matching(self, query: str) -> list[str]:
         tools, words = self.tools, query.lower().replace(",", " ").split()

@@ -37,6 +37,8 @@ class Action:
     """Only a person can approve it, and each time."""
     consent: str = ""
     """A standing consent that covers it, such as "web". A person gives it, once."""
+    may_write: bool = False
+    """It can change the workspace, though its tool's effect is the network."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from stilts.tools.context import ToolContext
 from stilts.tools.extensions.source import DescribedTool, Description, Source, tool_name
 from stilts.tools.extensions.text import first_problem, one_line
 from stilts.tools.extensions.trust import digest
-from stilts.tools.tool import Tool
 
 PROJECT_FOLDER = Path(".stilts", "tools")
 _KEPT_CHARS = 200_000
@@ -85,12 +84,12 @@ class Program(Source):
             raise ToolError(f'{opening}, with a "description" of what it does.')
         return [description]
 
-    def _tools_of(self, descriptions: Sequence[Description]) -> Sequence[Tool]:
+    def _tools_of(self, descriptions: Sequence[Description]) -> Sequence[DescribedTool]:
         return [
             DescribedTool(
                 self._call,
                 Effect.EXECUTE,
-                (tool_name(each.name),) if each.name not in ("", self.name) else (),
+                nicknames=(tool_name(each.name),) if each.name else (),
                 origin=str(self._path),
                 called=self.name,
                 described=each,

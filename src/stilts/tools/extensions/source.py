@@ -44,6 +44,8 @@ class DescribedTool(Tool):
 
     called: str
     described: Description = field(compare=False)
+    nicknames: tuple[str, ...] = ()
+    """Accepted in a call. They are not aliases, or a source could claim another tool's rule."""
 
     @property
     def name(self) -> str:
@@ -56,7 +58,7 @@ class DescribedTool(Tool):
     @cached_property
     def spec(self) -> ToolSpec:
         description = one_line(self.described.description, _DESCRIPTION_CHARS)
-        return ToolSpec(self.name, description, self.arguments.schema, self.aliases)
+        return ToolSpec(self.name, description, self.arguments.schema)
 
 
 class Source(ABC):
@@ -80,7 +82,7 @@ class Source(ABC):
     async def _describe(self) -> Sequence[Description]: ...
 
     @abstractmethod
-    def _tools_of(self, descriptions: Sequence[Description]) -> Sequence[Tool]: ...
+    def _tools_of(self, descriptions: Sequence[Description]) -> Sequence[DescribedTool]: ...
 
     async def discover(self, *, again: bool = False) -> str:
         """Gives the problem if it is news. One that has failed is left alone, unless `again`."""

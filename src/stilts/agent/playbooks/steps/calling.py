@@ -22,6 +22,7 @@ _DESCRIPTION_CHARS = 120
 _SHOWN_CHARS = 600
 _ARGUMENT_TOKENS = 300
 _LIKELY = 0.5
+_LIKELY_IF_NAMED = 0.2
 
 
 def _menu(text: str, offers: Mapping[str, str]) -> str:
@@ -65,15 +66,19 @@ _ARGUMENTS = Question(
 
 async def pick(run: Run, text: str, offers: Mapping[str, str]) -> str | None:
     """From names and descriptions. None if the request is one for the usual playbooks."""
-    if not (shortlist := shortlisted(text, offers)):
+    # One that is named is most likely meant, though the user's code may have the same name.
+    written = literals.code_names(text)
+    named = [name for name in offers if name in written or name.rpartition("__")[2] in written]
+    if not (shortlist := named[:_SHORTLIST] or _nearest(text, offers)):
         return None
     menu = _menu(text[:_SHOWN_CHARS], {name: offers[name] for name in shortlist})
     odds = await choose(run, _WHICH.about(menu), list(dict.fromkeys([*_USUAL, *shortlist])))
     best = max(shortlist, key=odds.__getitem__)
-    return best if sum(odds[name] for name in shortlist) > _LIKELY else None
+    enough = _LIKELY_IF_NAMED if named else _LIKELY
+    return best if sum(odds[name] for name in shortlist) > enough else None
 
 
-def shortlisted(text: str, offers: Mapping[str, str]) -> list[str]:
+def _nearest(text: str, offers: Mapping[str, str]) -> list[str]:
     """Those that share the most words with the request, or all if they are few."""
     names = list(offers)
     if len(names) <= _SHORTLIST:

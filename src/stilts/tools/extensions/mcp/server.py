@@ -16,7 +16,7 @@ from stilts.tools.context import ToolContext
 from stilts.tools.extensions.mcp.entries import Entry
 from stilts.tools.extensions.settings import ExtensionSettings
 from stilts.tools.extensions.source import DescribedTool, Description, Source, tool_name
-from stilts.tools.tool import Action, Tool
+from stilts.tools.tool import Action
 
 if TYPE_CHECKING:
     from stilts.tools.extensions.mcp.connection import Connection
@@ -64,8 +64,8 @@ class Server(Source):
                 else self._listed
             )
 
-    def _tools_of(self, descriptions: Sequence[Description]) -> Sequence[Tool]:
-        tools: dict[str, Tool] = {}
+    def _tools_of(self, descriptions: Sequence[Description]) -> Sequence[DescribedTool]:
+        tools: dict[str, DescribedTool] = {}
         for number, each in enumerate(descriptions):
             name = tool_name(f"{self.name}__{each.name}")
             if name in tools:
@@ -73,7 +73,7 @@ class Server(Source):
             tools[name] = DescribedTool(
                 self._caller(each.name),
                 Effect.NETWORK,  # Nothing keeps even a local one from it.
-                (f"mcp__{name}", f"{self.name}.{each.name}", each.name),
+                nicknames=(f"mcp__{name}", f"{self.name}.{each.name}", each.name),
                 origin=f"MCP server {self.name}",
                 called=name,
                 described=each,
@@ -87,9 +87,11 @@ class Server(Source):
                     return await connection.call(name, arguments, self._settings.call_seconds)
 
             # A server's own word that a tool only reads is not taken.
-            where = "runs outside the sandbox" if self._launch.entry.command else "is sent this"
+            is_local = bool(self._launch.entry.command)
+            where = "runs outside the sandbox" if is_local else "is sent these arguments"
             preview = "\n".join(f"{key}: {value}" for key, value in arguments.items())
-            return Action(run, preview, concern=f"The MCP server {self.name} {where}.")
+            concern = f"The MCP server {self.name} {where}."
+            return Action(run, preview, concern=concern, may_write=is_local)
 
         return call
 
