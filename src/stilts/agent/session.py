@@ -18,6 +18,7 @@ from stilts.core.events import (
     ModeChanged,
     Notice,
     RunFinished,
+    RunStarted,
     SessionAssigned,
     SessionOpened,
     WireSkill,
@@ -105,6 +106,7 @@ class Session:
         turn = Turn(prompt, self.setup, self.router)
         async with self.exclusive(turn.cancel):
             self.events.common["run_id"] = secrets.token_hex(4)
+            self.events.emit(RunStarted(content=prompt.text))
             try:
                 finished = await turn.take(self.model)
             finally:
@@ -150,6 +152,11 @@ class Session:
     @property
     def is_busy(self) -> bool:
         return self._one_at_a_time.locked()
+
+    @property
+    def is_idle(self) -> bool:
+        """Nothing is running, and nothing that was sent is still to run."""
+        return not self.is_busy and all(t.done() or t is self._review for t in self._queued)
 
     async def aclose(self) -> None:
         for task in self._queued:

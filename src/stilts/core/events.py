@@ -80,6 +80,13 @@ class SessionAssigned(Event):
     name: str = ""
 
 
+class RunStarted(Event):
+    """`content` is the prompt, for those who watch a session that another client drives."""
+
+    type: Literal["run_started"] = "run_started"
+    content: str
+
+
 class MessageDelta(Event):
     type: Literal["message_delta"] = "message_delta"
     content: str

@@ -1,0 +1,69 @@
+"""The sessions that one process has open, shared by all of its front ends."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from typing import Self
+
+from stilts.agent.session import Session
+from stilts.app.feed import Feed
+from stilts.app.home import home
+from stilts.app.wiring import Launch, open_session
+from stilts.store.sessions import Store
+
+
+@dataclass(frozen=True)
+class Hosted:
+    session: Session
+    feed: Feed
+
+    @property
+    def id(self) -> str:
+        return self.session.info.id
+
+
+class Hub:
+    def __init__(self, launch: Launch, flags: Mapping[str, object] | None = None) -> None:
+        """Each session starts from these, which are what the command line asked for."""
+        self.launch = launch
+        self.flags = dict(flags or {})
+        self.store = Store(launch.state or home())
+        self.sessions: dict[str, Hosted] = {}
+        self._closers: dict[str, AsyncExitStack] = {}
+        self._changing = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with self.store:
+            for session_id in list(self.sessions):
+                await self.close(session_id)
+
+    async def open(self, launch: Launch | None = None, **flags: object) -> Hosted:
+        """A new session, or the one that `launch` resumes. One that is open is given as it is."""
+        launch = launch or self.launch
+        async with self._changing:
+            if launch.resume_id and (hosted := self._open_one(launch.resume_id)):
+                return hosted
+            stack, feed = AsyncExitStack(), Feed()
+            stack.callback(feed.close)
+            opening = open_session(launch, feed, **self.flags | flags)
+            hosted = Hosted(await stack.enter_async_context(opening), feed)
+            self.sessions[hosted.id], self._closers[hosted.id] = hosted, stack
+            return hosted
+
+    async def resume(self, wanted: str, **flags: object) -> Hosted:
+        """By id or name, in the session's own folder."""
+        launch = replace(self.launch, resume_id=wanted, directory=None, name=None)
+        return await self.open(replace(launch, allow_cloud=False), **flags)
+
+    async def close(self, session_id: str) -> None:
+        """Its log stays, and another process may now resume it."""
+        async with self._changing:
+            if self.sessions.pop(session_id, None):
+                await self._closers.pop(session_id).aclose()
+
+    def _open_one(self, wanted: str) -> Hosted | None:
+        return self.sessions.get(self.store.find(wanted).id)
