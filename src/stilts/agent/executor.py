@@ -150,7 +150,7 @@ class Executor:
         return "done" if result.ok else "failed", result
 
     async def _run(self, action: Action, effect: Effect) -> ToolResult:
-        if effect not in (Effect.WRITE, Effect.EXECUTE):
+        if effect not in (Effect.WRITE, Effect.EXECUTE) and not action.may_write:
             return await action.run()
         async with self.turn.track(action.paths):
             return await action.run()
