@@ -32,12 +32,12 @@ async def test_events_are_numbered_and_each_run_ends_once(tmp_path):
     wire = [json.loads(event.to_json()) for event in talk.events]
     assert [event["seq"] for event in wire] == list(range(1, len(wire) + 1))
     assert [event["type"] for event in wire] == [
-        *("session_opened", "session_assigned"),
+        *("session_opened", "session_assigned", "run_started"),
         *("tool_call_detected", "tool_started", "tool_finished", "message_delta", "run_finished"),
-        *("message_delta", "run_finished"),
+        *("run_started", "message_delta", "run_finished"),
     ]
     assert len({event["runId"] for event in wire[2:]}) == 2
-    assert {(e["chatId"], e["model"]) for e in wire[2:]} == {(talk.session.info.id, "scripted")}
+    assert {(e["chatId"], e["model"]) for e in wire[3:]} == {(talk.session.info.id, "scripted")}
 
 
 async def test_the_log_is_on_disk_while_the_run_goes_on(tmp_path, home):
