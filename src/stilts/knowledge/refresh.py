@@ -4,12 +4,17 @@ import hashlib
 import os
 import sqlite3
 import time
+from pathlib import Path
+
+from pydantic import Field
 
 from stilts.core.errors import ToolError
 from stilts.core.events import Emit, Progress
 from stilts.core.messages import Frozen
 from stilts.knowledge import database
 from stilts.knowledge.database import Known, is_storable
+from stilts.knowledge.documents.folders import documents_among
+from stilts.knowledge.documents.reading import is_document
 from stilts.knowledge.outline import outlines
 from stilts.workspace.paths import Workspace
 from stilts.workspace.text import read_text
@@ -32,6 +37,8 @@ class Refreshed(Frozen):
     """Files left out for being over `max_file_bytes`."""
     complete: bool
     """False if `max_files` or `max_search_bytes` left files out."""
+    documents: dict[str, Path] = Field(default_factory=dict, exclude=True)
+    """PDF and Office files, which the library indexes."""
 
 
 def refresh(db: sqlite3.Connection, workspace: Workspace, emit: Emit | None) -> Refreshed:
@@ -63,6 +70,7 @@ def refresh(db: sqlite3.Connection, workspace: Workspace, emit: Emit | None) -> 
         removed=len(gone),
         too_large=len(entries) - len(fitting),
         complete=listing.complete and room >= 0,
+        documents=documents_among(entry for entry in entries if is_document(entry.name))[0],
     )
 
 

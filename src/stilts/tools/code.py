@@ -1,13 +1,15 @@
 """Tools that search the index."""
 
+import heapq
 from collections.abc import Sequence
+from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
 
 from stilts.core.messages import Frozen
 from stilts.core.tool import Effect, ToolResult
-from stilts.knowledge.index import Passage
+from stilts.knowledge.index import Passage, Refreshed
 from stilts.knowledge.terms import rank
 from stilts.tools.context import ToolContext
 from stilts.tools.indexed import fit, refresh
@@ -18,6 +20,7 @@ _SHOWN_LINES = 4
 _LINE_CHARS = 160
 _MAP_PASSAGES = 60
 _MAP_SYMBOLS = 4
+_DOCUMENT_SECONDS = 5
 _NOTHING = "Nothing matches. Try other words, or search_code for exact text."
 
 Where = Annotated[str, Field(description="only this file or folder")]
@@ -86,9 +89,31 @@ def _search(context: ToolContext, query: str, path: str, limit: int, vectors: bo
     if vectors:
         context.index.embed(context.emit)
     passages = context.index.search(query, limit=_clamped(limit), paths=paths, vectors=vectors)
-    text = fit(context, state, [_excerpt(passage, query) for passage in passages] or [_NOTHING])
+    entries = [(passage.coverage, _excerpt(passage, query)) for passage in passages]
+    quoted, notes = _in_documents(context, state, query, paths, _clamped(limit))
+    # The two indexes score differently, so they are merged by how much of the query they hold.
+    merged = islice(heapq.merge(entries, quoted, key=lambda entry: -entry[0]), _clamped(limit))
+    text = fit(context, state, [entry for _, entry in merged] or [_NOTHING], notes)
     complete = state.complete and not state.too_large
     return ToolResult(text, Found(passages=tuple(passages), complete=complete))
+
+
+def _in_documents(
+    context: ToolContext, state: Refreshed, query: str, paths: Sequence[str], limit: int
+) -> tuple[list[tuple[float, str]], list[str]]:
+    """The coverage and text of the best passages of PDF and Office files, and what was not read."""
+    within = tuple(f"{path}/" for path in paths if path != ".") or ("",)
+    files = {name: file for name, file in state.documents.items() if f"{name}/".startswith(within)}
+    if not files:
+        return [], []
+    found = context.documents.collect(files, _DOCUMENT_SECONDS, context.emit)
+    entries = [
+        (hit.coverage, f"{hit.path} ({hit.block.place})\n{hit.block.text}")
+        for hit in context.documents.search(found.readings, query, limit)
+    ]
+    unread = found.unread + len(found.refusals)
+    note = f"Documents not searched: {unread:,}. document_ingest reads them, or says why not."
+    return entries, [note] * bool(unread)
 
 
 def _excerpt(passage: Passage, query: str) -> str:

@@ -32,9 +32,11 @@ def gaps(context: ToolContext, state: Refreshed) -> list[str]:
     return notes
 
 
-def fit(context: ToolContext, state: Refreshed, entries: Sequence[str]) -> str:
+def fit(
+    context: ToolContext, state: Refreshed, entries: Sequence[str], more_notes: Sequence[str] = ()
+) -> str:
     """The first entries that fit `max_chars`, then what was left out."""
-    notes = gaps(context, state)
+    notes = [*gaps(context, state), *more_notes]
     room = max(context.max_chars - _COUNT_CHARS - len(" ".join(notes)), context.max_chars // 4)
     count = bisect_right(list(accumulate(len(entry) + 1 for entry in entries)), room)
     shown = entries[:count] or [entries[0][:room] + "…"]

@@ -11,11 +11,14 @@ from pydantic import Field
 from stilts.core.errors import ToolError
 from stilts.core.messages import Frozen
 from stilts.core.tool import Effect, ToolResult
+from stilts.knowledge.documents.reading import is_document, is_image
+from stilts.tools.attached import locate
 from stilts.tools.context import ToolContext
 from stilts.tools.tool import tool
 from stilts.workspace.globs import find_files
 from stilts.workspace.search import Hit, search
 from stilts.workspace.text import read_text
+from stilts.workspace.walk import walk
 
 _NOTE_CHARS = 220
 """The room kept for saying what was left out."""
@@ -91,15 +94,21 @@ def search_code(
         for hit in shown
     )
     details = Matches(matches=matches, total=findings.counts.total())
+    if not blocks and any(is_document(file.name) for file in walk(tool_context.workspace).files):
+        notes.append(
+            'PDF and Office files were not searched: use document_ingest(path=".", query).'
+        )
     return _result(blocks or ["No matches. Try one word or a shorter name."], notes, details)
 
 
 @tool(Effect.READ, "open_section")
 def read_file(context: ToolContext, path: str, start: int = 1, end: int = 0) -> ToolResult:
     """Read a file, or its lines from start to end."""
-    real = context.workspace.existing(path)
+    real, name = locate(context, path)
+    name = _printable(name)
+    if is_document(name) or is_image(name):
+        raise ToolError(f"{name} is binary. Read it with document_ingest(path, pages?, query?).")
     text = read_text(real, context.workspace.settings.max_file_bytes).text
-    name = _printable(context.workspace.name(real))
     if not text:
         return ToolResult(f"{name} is empty.", Excerpt(path=name, start=0, end=0, total_lines=0))
     lines = text.removesuffix("\n").split("\n")

@@ -11,6 +11,7 @@ from stilts.core.tool import Effect, ToolResult
 from stilts.knowledge.tables.loading import load_table
 from stilts.knowledge.tables.query import run_query
 from stilts.knowledge.tables.table import Column, DateOrder, DecimalMark, Loaded, Options, Value
+from stilts.tools.attached import locate
 from stilts.tools.context import ToolContext
 from stilts.tools.tool import tool
 
@@ -55,8 +56,7 @@ def query_table(
 
 
 def _load(context: ToolContext, path: str, options: Options) -> Loaded:
-    real = context.workspace.existing(path)
-    return load_table(real, context.workspace.name(real), options)
+    return load_table(*locate(context, path), options)
 
 
 def _describe(column: Column) -> str:

@@ -9,18 +9,21 @@ from pathlib import PurePosixPath
 from stilts.agent.executor import Outcome
 from stilts.agent.run import Run
 from stilts.core.errors import ToolError
+from stilts.knowledge.documents.reading import format_of
 from stilts.store.log import Evidence
+from stilts.tools.passages import Extract
 from stilts.workspace.paths import Workspace
 from stilts.workspace.walk import walk
 
 _MOST_FILES = 3
 _MOST_WORDS = 500
 _LINES_BEFORE = 10
+_QUERY_CHARS = 2_000
 _QUOTED = re.compile(r"""(?<!\w)(["'`])(?P<path>[^\n]{1,200}?)\1(?:, line (?P<line>\d{1,9}))?""")
 _BARE = re.compile(r"(?<![\w./\\~+-])(?P<path>[\w./\\~+-]*\w)(?::(?P<line>\d{1,9}))?")
 _READERS = {
-    **dict.fromkeys((".pdf", ".docx"), "document_ingest"),
-    **dict.fromkeys((".csv", ".tsv", ".xlsx"), "describe_table"),
+    **dict.fromkeys(("pdf", "docx", "pptx", "epub"), "document_ingest"),
+    **dict.fromkeys(("delimited", "xlsx"), "describe_table"),
 }
 
 
@@ -28,6 +31,7 @@ async def open_named_files(run: Run) -> list[tuple[str, Outcome]]:
     """Each file's name and content. They share one cap."""
     executor, usual = run.executor, run.executor.context
     named = await asyncio.to_thread(named_files, run.prompt.text, usual.workspace)
+    named = {name: line for name, line in named.items() if name not in run.log.attachments}
     if not named:
         return []
     available = {tool.name for tool in executor.toolbox.tools}
@@ -35,8 +39,10 @@ async def open_named_files(run: Run) -> list[tuple[str, Outcome]]:
     executor.context = replace(usual, max_chars=run.window.chars("evidence") // len(named))
     try:
         for name, line in named.items():
-            reader = _READERS.get(PurePosixPath(name).suffix.lower(), "")
-            if reader in available:
+            reader = _READERS.get(format_of(name), "")
+            if reader == "document_ingest" and reader in available:
+                outcome = await _read_document(run, name)
+            elif reader in available:
                 outcome = await run.call(reader, path=name)
             elif line > _LINES_BEFORE:
                 outcome = await run.call("read_file", path=name, start=line - _LINES_BEFORE)
@@ -46,6 +52,15 @@ async def open_named_files(run: Run) -> list[tuple[str, Outcome]]:
     finally:
         executor.context = usual
     return [(name, read) for name, read in opened if read.ok and not _is_known(read, run)]
+
+
+async def _read_document(run: Run, name: str) -> Outcome:
+    """Of a long one, the passages that match the request, or else its opening."""
+    query = run.prompt.text.replace(name, " ")[-_QUERY_CHARS:].strip()
+    outcome = await run.call("document_ingest", path=name, query=query)
+    if isinstance(outcome.result.details, Extract) and not outcome.result.details.shown:
+        return await run.call("document_ingest", path=name)
+    return outcome
 
 
 def _is_known(outcome: Outcome, run: Run) -> bool:

@@ -1,5 +1,6 @@
 """Questions about documents, and summaries of them."""
 
+import asyncio
 import re
 from collections.abc import Iterator, Sequence
 
@@ -8,11 +9,19 @@ from stilts.agent.playbooks.steps import evidence, grounding, mentions, search
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Answer, Run
 from stilts.core.events import Progress
-from stilts.knowledge.documents.document import Block, Document
-from stilts.knowledge.documents.reading import is_document, is_prose
-from stilts.knowledge.terms import rank
+from stilts.knowledge.documents.document import Block, Document, Reading
+from stilts.knowledge.documents.library import Collection
+from stilts.knowledge.documents.reading import (
+    format_of,
+    is_document,
+    is_for_reading,
+    is_image,
+    is_prose,
+    is_recording,
+)
+from stilts.tools.passages import gaps
 
-_MOST_DOCUMENTS = 20
+_RANKED = 100
 _ENOUGH_COVERAGE, _GOOD_COVERAGE = 0.4, 0.55
 _SOME_COVERAGE = 0.15
 """Enough in a short text, which has few words and so matches few by chance."""
@@ -25,28 +34,34 @@ _SUMMARY_CHARS = 1_000
 _SUMMARISE = Question("Sum up the text in at most three sentences. Add nothing to it.")
 
 
-def documents(task: Task) -> list[str]:
-    """The documents that are named, or else those of the folder that best match by name."""
-    if task.paths:
-        return [path for path in task.paths if is_document(path) or is_prose(path)]
-    every = [path for path in task.files if is_document(path) or is_prose(path)]
-    matching = [every[position] for position, _, _ in rank(task.text, every)]
-    return list(dict.fromkeys([*matching, *sorted(every, key=is_prose)]))[:_MOST_DOCUMENTS]
+def fits(files: Sequence[str], *, are_named: bool, has_code: bool) -> bool:
+    """Whether an answer may be in these files as documents. Beside code, prose is searched too."""
+    if any(is_document(name) or (are_named and _is_seen_or_heard(name)) for name in files):
+        return True
+    return not has_code and any(map(is_for_reading, files))
+
+
+def is_only_read(name: str) -> bool:
+    """Whether a search of it as code could add nothing."""
+    return is_document(name) or is_prose(name) or _is_seen_or_heard(name)
+
+
+def _is_seen_or_heard(name: str) -> bool:
+    return format_of(name) in ("image", "subtitles") or is_recording(name)
 
 
 async def read(run: Run, task: Task) -> Answer | None:
-    opened, problems = await _open(run, task)
+    opened, notes = await (_named(run, task) if task.paths else _whole_folder(run))
     if not opened:
-        return Answer.failure(problems[0]) if task.paths and problems else None
+        return Answer.failure(notes[0]) if task.paths and notes else None
     question = _without_names(task)
     sought = await search.sought(run, question)
     words = sought.words
-    blocks = [(document.path, block) for document in opened for block in document.blocks]
-    ranked, coverage = _rank(blocks, _THE_FILE.sub("", question), words)
+    queries = (_THE_FILE.sub("", question), words)
+    ranked, coverage = await asyncio.to_thread(_rank, run, opened, queries)
     where = ", ".join(d.path for d in opened) if len(opened) < 4 else f"{len(opened)} documents"
-    notes = [note for document in opened for note in document.notes] + problems
     nothing = grounding.not_found(" ".join([f"nothing in {where} answers this.", *notes]))
-    is_short = sum(len(block.text) for _, block in blocks) < _PART_CHARS
+    is_short = sum(each.chars for each in opened) < _PART_CHARS
     if coverage < (_SOME_COVERAGE if is_short else _ENOUGH_COVERAGE):
         return nothing
     wants_a_name = sought.definition + sought.odds["parameter"] > _WANTS_A_NAME
@@ -74,14 +89,33 @@ async def _name(
 
 async def summarise(run: Run, task: Task) -> Answer | None:
     """Every part is read, and the parts' summaries are summed up until they are short."""
-    candidates = documents(task)
+    if task.paths and all(_is_a_sheet(path) for path in task.paths):
+        return await _profile(run, task.paths)
+    candidates = _to_read(run, task.paths) if task.paths else [*filter(_is_a_text, task.files)]
     if not candidates or not (task.paths or len(candidates) == 1):
         return None
-    opened, problems = await _open(run, task)
+    opened, problems = await open_named(run, candidates)
     if problems:
         return Answer.failure(problems[0])
     sections = [await summary_of(run, document) for document in opened]
     return Answer("\n\n".join(sections), tuple(document.path for document in opened))
+
+
+async def _profile(run: Run, paths: Sequence[str]) -> Answer:
+    """A table is summed up by code, from all of its rows."""
+    outcomes = [await run.call("describe_table", path=path) for path in paths]
+    if refused := [outcome for outcome in outcomes if not outcome.ok]:
+        return Answer.failure(refused[0].result.text)
+    texts = (o.result.text.replace(" is the table data, with ", " has ", 1) for o in outcomes)
+    return Answer("\n\n".join(texts), tuple(paths))
+
+
+def _is_a_sheet(name: str) -> bool:
+    return format_of(name) in ("delimited", "xlsx")
+
+
+def _is_a_text(name: str) -> bool:
+    return is_for_reading(name) and not is_image(name)
 
 
 async def summary_of(run: Run, document: Document) -> str:
@@ -119,10 +153,34 @@ async def _sum_up(run: Run, path: str, text: str) -> str:
     return summary or " ".join(text.split())[:200] + "…"
 
 
-async def _open(run: Run, task: Task) -> tuple[list[Document], list[str]]:
-    outcomes = [await run.call("document_ingest", path=path) for path in documents(task)]
+async def open_named(run: Run, paths: Sequence[str]) -> tuple[list[Document], list[str]]:
+    """The documents, and why any could not be read."""
+    outcomes = [
+        await run.call("read_attachment", name=path)
+        if path in run.log.attachments
+        else await run.call("document_ingest", path=path)
+        for path in paths
+    ]
     opened = [o.result.details for o in outcomes if isinstance(o.result.details, Document)]
     return opened, [outcome.result.text for outcome in outcomes if not outcome.ok]
+
+
+def _to_read(run: Run, paths: Sequence[str]) -> list[str]:
+    return [p for p in paths if is_for_reading(p) or is_recording(p) or p in run.log.attachments]
+
+
+async def _named(run: Run, task: Task) -> tuple[Sequence[Reading], list[str]]:
+    opened, problems = await open_named(run, _to_read(run, task.paths))
+    return opened, [*problems, *(note for document in opened for note in document.notes)]
+
+
+async def _whole_folder(run: Run) -> tuple[Sequence[Reading], list[str]]:
+    found = (await run.call("document_ingest", path=".")).result.details
+    if not isinstance(found, Collection):
+        return [], []
+    if found.unread:
+        run.notify(gaps(found)[-1])
+    return found.readings, gaps(found)
 
 
 def _without_names(task: Task) -> str:
@@ -133,21 +191,19 @@ def _without_names(task: Task) -> str:
 
 
 def _rank(
-    blocks: Sequence[tuple[str, Block]], *queries: str
+    run: Run, documents: Sequence[Reading], queries: Sequence[str]
 ) -> tuple[list[tuple[str, Block, float]], float]:
     """The blocks that match with their scores, and how much of a query the best few cover."""
-    are_several = len({path for path, _ in blocks}) > 1
-    texts = [f"{path * are_several}\n{block.heading}\n{block.text}" for path, block in blocks]
-    scores: dict[int, float] = {}
+    scores: dict[tuple[str, Block], float] = {}
     coverage = 0.0
     for query in filter(None, queries):
-        ranked = rank(query, texts)
-        for position, score, _ in ranked:
-            scores[position] = scores.get(position, 0) + score / ranked[0][1]
-        coverage = max([coverage, *(covered for _, _, covered in ranked[:3])])
+        hits = run.executor.context.documents.search(documents, query, _RANKED)
+        for found, score in {(h.path, h.block): h.score / hits[0].score for h in hits}.items():
+            scores[found] = scores.get(found, 0) + score
+        coverage = max([coverage, *(hit.coverage for hit in hits[:3])])
     best = max(scores.values(), default=1)
     return [
-        (*blocks[n], scores[n] / best) for n in sorted(scores, key=lambda n: -scores[n])
+        (*found, scores[found] / best) for found in sorted(scores, key=lambda f: -scores[f])
     ], coverage
 
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from stilts.core.events import Progress
 from stilts.core.messages import Frozen
 
-Method = Literal["text layer", "OCR", "vision model", "transcript"]
+Method = Literal["text layer", "OCR", "vision model", "subtitles", "transcript"]
 Report = Callable[[Progress], None]
 """Hears of each slow step before it is taken, and may raise to stop the work."""
 Memo = Callable[[str, Callable[[], str]], str]
@@ -31,6 +31,7 @@ class Reading(Frozen):
     path: str
     key: str = Field(default="", exclude=True)
     """What the library has its passages under."""
+    chars: int = 0
     methods: tuple[Method, ...] = ("text layer",)
     notes: tuple[str, ...] = ()
 

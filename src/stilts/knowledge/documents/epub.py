@@ -27,7 +27,7 @@ def read(source: Source) -> Content:
             if not _encrypted(book).isdisjoint(chapters):
                 raise ToolError(f"{name} is encrypted (DRM). Use a copy without it.")
             for number, chapter in enumerate(chapters, 1):
-                found = lines_of(decode(book.read(chapter), f"{chapter} in {name}").text)
+                found = lines_of(decode(book.read(chapter), f"{chapter} in {name}").text, name)
                 if found and not any(line.is_heading for line in found):
                     found = [line._replace(place=f"part {number}") for line in found]
                 lines += found

@@ -47,6 +47,7 @@ def search(db: sqlite3.Connection, readings: Sequence[Reading], text: str, limit
         score = relevance(query, [Field(bag, 1, scope.usual_length)])
         block = Block(**dict(zip(("text", "place", "heading"), fields, strict=True)))
         hits.append(Hit(scope.paths[document], position + 1, block, score, query.coverage(bag)))
+    hits = [hit for hit in hits if hit.score]
     return sorted(hits, key=lambda hit: (-hit.score, hit.path, hit.number))[:limit]
 
 

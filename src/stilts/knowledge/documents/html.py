@@ -6,6 +6,7 @@ from typing import Any
 
 from lxml import etree  # type: ignore[import-untyped]
 
+from stilts.core.errors import ToolError
 from stilts.knowledge.documents.document import Content, Line, Source, table_lines
 from stilts.knowledge.documents.files import parsing
 from stilts.knowledge.documents.text import text_of
@@ -27,18 +28,26 @@ Element = Any
 
 def read(source: Source) -> Content:
     with parsing(source.path):
-        return Content(lines_of(text_of(source.path)), unit="paragraph", has_markup=False)
+        return Content(
+            lines_of(text_of(source.path), source.path.name), unit="paragraph", has_markup=False
+        )
 
 
-def lines_of(markup: str) -> list[Line]:
+def lines_of(markup: str, name: str = "The page") -> list[Line]:
     parser = etree.HTMLParser(
         encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True
     )
     root = etree.fromstring(_SELF_CLOSED.sub("", markup).encode() or b" ", parser)
     if root is None:
         return []
+    etree.strip_tags(root, "font")  # Old pages leave hundreds open, each inside the last.
     page = _Page()
-    page.add(root)
+    try:
+        if parser.error_log.filter_from_fatals():  # It gives up at a depth of 2,048.
+            raise RecursionError
+        page.add(root)
+    except RecursionError:
+        raise ToolError(f"{name} is nested too deeply to be read. Print it to PDF.") from None
     page.end_paragraph()
     return page.lines
 

@@ -167,8 +167,9 @@ def _parts_columns(band: Sequence[Row], gutter: Span, order: dict[Fragment, int]
     crossings = sum(a != b for (_, a), (_, b) in pairwise(stored))
     # A running head and a page number may cross over too.
     if crossings <= 1 + len(band) // 8:
-        labels_figures = sum(any(map(str.isdigit, f.text)) for f in right) * 2 > len(right)
-        return any(are_prose) or not (labels_figures and len(left) <= len(right))
+        are_figures = sum(any(map(str.isdigit, f.text)) for f in right) * 2 > len(right)
+        have_labels = sum(row[0].left >= gutter[0] for row in band) * 4 < len(band)
+        return any(are_prose) or not (are_figures and have_labels)
     has_header = all(len(side[0].text) < _PROSE_CHARS for side in sides)
     runs_on = all(sum(f.text[0].islower() for f in side) * 2 > len(side) for side in sides)
     # A table's cells are stored whole, so where they wrap it crosses over less than once a row.

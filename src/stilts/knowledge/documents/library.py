@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -44,6 +45,7 @@ class Library:
 
     def __init__(self, folder: Path, max_ocr_pages: int = 50) -> None:
         self._max_ocr_pages = max_ocr_pages
+        self.folder = folder
         self._path = folder / "library.db"
 
     def read(
@@ -90,11 +92,12 @@ class Library:
         """Best first."""
         return self._run(lambda db: finding.search(db, readings, query, limit))
 
-    def recall(self, key: str) -> str | None:
-        return self._run(lambda db: shelves.memo(db, key))
-
-    def keep(self, key: str, text: str) -> None:
-        self._run(lambda db: shelves.keep_memo(db, key, text))
+    def add(self, document: Document) -> Document:
+        """Index a document that was made elsewhere, so that it can be searched."""
+        digest = hashlib.sha256(ascii(document.blocks).encode()).hexdigest()
+        document = _keyed(document, f"made {digest}")
+        self._run(lambda db: shelves.add(db, document))
+        return document
 
     def _shelve(
         self, db: sqlite3.Connection, source: Source, name: str, step: Progress | None = None
@@ -110,17 +113,12 @@ class Library:
             return known
         if step:
             source.report(step)
-        source = Source(path, source.pages, source.ocr, most, source.report, self._memo)
-        document = parse(source, name).model_copy(update={"key": key})
+        source = Source(path, source.pages, source.ocr, most, source.report, partial(_memo, db))
+        document = _keyed(parse(source, name), key)
         if checked_version(path) != version:
             raise ToolError(f"{name} changed while it was being read. Try again.")
         shelves.add(db, document)
         return document
-
-    def _memo(self, key: str, make: Callable[[], str]) -> str:
-        if (text := self.recall(key)) is None:
-            self.keep(key, text := make())
-        return text
 
     def _run(self, job: Callable[[sqlite3.Connection], T], *, may_rebuild: bool = True) -> T:
         try:
@@ -134,6 +132,17 @@ class Library:
                 f"Cannot use the document cache at {self._path} ({error}). "
                 "Check that its folder is writable and has space. The file is safe to delete."
             ) from None
+
+
+def _keyed(document: Document, key: str) -> Document:
+    chars = sum(len(block.text) for block in document.blocks)
+    return document.model_copy(update={"key": key, "chars": chars})
+
+
+def _memo(db: sqlite3.Connection, key: str, make: Callable[[], str]) -> str:
+    if (text := shelves.memo(db, key)) is None:
+        shelves.keep_memo(db, key, text := make())
+    return text
 
 
 def _digest(db: sqlite3.Connection, path: Path) -> str:

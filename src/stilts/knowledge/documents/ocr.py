@@ -1,9 +1,8 @@
 """Recognising the text in a picture of a page."""
 
+import cmath
 import hashlib
 import json
-import math
-import statistics
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -25,6 +24,9 @@ LONGEST_SIDE = 2_000
 
 _TYPE_SIZE = 0.8
 """Of the height of a line's box."""
+_EDGE_CONTRAST = 40
+_MOST_SKEW = 5
+"""In degrees."""
 _ENGINE = threading.Lock()
 
 
@@ -69,10 +71,7 @@ def _run(image: "Image") -> list[Fragment]:
     if not any(map(str.isalnum, "".join(getattr(found, "txts", None) or ()))):
         return []
     boxes = [[complex(x, -y) for x, y in box] for box in found.boxes.tolist()]
-    # A scan is seldom straight, and rows are told by their height on the page.
-    widest = sorted((right - left for left, right, *_ in boxes), key=abs)[len(boxes) // 2 :]
-    skew = statistics.median(math.atan2(edge.imag, edge.real) for edge in widest)
-    turn = complex(math.cos(skew), -math.sin(skew))
+    turn = cmath.rect(1, -_skew(image))  # Rows are told by their height on the page.
     fragments = []
     for text, box in zip(found.txts, boxes, strict=True):
         top_left, top_right, _, bottom_left = (corner * turn for corner in box)
@@ -82,6 +81,21 @@ def _run(image: "Image") -> list[Fragment]:
         left, right = top_left.real + size / 4, top_right.real - size / 4
         fragments.append(Fragment(text.strip(), left, right, middle, size))
     return [fragment for fragment in fragments if fragment.text]
+
+
+def _skew(image: "Image") -> float:
+    """The angle at which the edges of the letters line up best. OCR's own boxes are too rough."""
+    import numpy as np
+
+    shades = np.asarray(image.convert("L"), np.int16)[:, ::3]
+    y, x = np.nonzero(abs(np.diff(shades, axis=0)) > _EDGE_CONTRAST)
+
+    def sharpness(angle: float) -> float:
+        heights = np.rint(y + 3 * x * np.tan(angle) + image.width).astype(int)
+        return float(np.square(np.bincount(heights)).sum())
+
+    angles = np.radians(np.linspace(-_MOST_SKEW, _MOST_SKEW, 20 * _MOST_SKEW + 1)).tolist()
+    return float(max(sorted(angles, key=abs), key=sharpness))
 
 
 @cache

@@ -67,7 +67,7 @@ def _chart(chart: Any) -> Iterator[Line]:
 
 
 def _figure(value: str | float | None) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value or "")
+    return f"{value:.15g}" if isinstance(value, float) else "" if value is None else str(value)
 
 
 def _paragraph(text: str) -> list[Line]:

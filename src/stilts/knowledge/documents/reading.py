@@ -7,6 +7,7 @@ from stilts.core.errors import ToolError
 from stilts.knowledge.documents.blocks import cut
 from stilts.knowledge.documents.document import Content, Document, Source
 from stilts.knowledge.documents.files import checked_version
+from stilts.knowledge.media import subtitles
 
 _SUFFIXES = {
     "pdf": ".pdf",
@@ -18,6 +19,7 @@ _SUFFIXES = {
     "image": ".png .jpg .jpeg .webp .gif .bmp .tif .tiff",
     "delimited": ".csv .tsv .tab .psv",
     "json": ".json .jsonl .ndjson",
+    "subtitles": " ".join(subtitles.SUFFIXES),
     "text": ".md .markdown .mdx .rst .txt .text",
 }
 """The module here whose `read(source)` knows each format. It is imported when needed."""
@@ -49,9 +51,17 @@ def is_image(name: str) -> bool:
     return format_of(name) == "image"
 
 
+def is_recording(name: str) -> bool:
+    if format_of(name):
+        return False
+    from stilts.knowledge.media import reading  # It brings the model downloader with it.
+
+    return reading.is_recording(name)
+
+
 def is_for_reading(name: str) -> bool:
     """Whether people read the file, where code and data are for programs."""
-    return is_document(name) or format_of(name) in ("text", "html", "image")
+    return is_document(name) or format_of(name) in ("text", "html", "subtitles", "image")
 
 
 def refuse_other_office_formats(path: Path) -> None:

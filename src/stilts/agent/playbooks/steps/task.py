@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from stilts.agent.attachments.showing import fresh
 from stilts.agent.playbooks.steps import literals
 from stilts.agent.run import Run
 from stilts.core.errors import ToolError
@@ -20,7 +21,7 @@ _MOST_NAMES = 60
 _MOST_NAMESAKES = 3
 _FILE_SUFFIX = re.compile(
     r"\.(py|[cm]?js|[jt]sx?|go|rs|[ch]|cpp|java|kt|rb|php|cs|swift|sh|sql|html|css|md|rst|txt"
-    r"|jsonl?|toml|ya?ml|ini|cfg|conf|xml|[ct]sv|log|pdf|docx|xlsx)$",
+    r"|jsonl?|toml|ya?ml|ini|cfg|conf|xml|[ct]sv|log|pdf|docx|xlsx|pptx|epub)$",
     re.IGNORECASE,
 )
 _ARGUMENTS = re.compile(r"""(?<=\w)\([^()]*["'][^()]*""")
@@ -33,7 +34,7 @@ class Task:
     files: Sequence[str]
     """All of the workspace's."""
     paths: Sequence[str] = ()
-    """The files that the request names."""
+    """The files that the request names, or else those that came attached to it."""
     missing_paths: Sequence[str] = ()
     symbols: Sequence[Symbol] = ()
     """The definitions of the names that it writes as code."""
@@ -49,7 +50,7 @@ class Task:
 
 
 async def observe(run: Run, text: str) -> Task:
-    context = run.executor.context
+    context, attached = run.executor.context, fresh(run.log)
 
     def look() -> Task:
         files = [file.name for file in walk(context.workspace).files]
@@ -57,8 +58,9 @@ async def observe(run: Run, text: str) -> Task:
         files += [
             path for path in spelled if path not in files and _is_file(context.workspace, path)
         ]
-        paths = named_files(text, files)
-        known = {part.lower() for path in paths for part in (path, PurePosixPath(path).name)}
+        paths = named_files(text, files) or [name for name in attached if name in files]
+        present = [*paths, *run.log.attachments]
+        known = {part.lower() for path in present for part in (path, PurePosixPath(path).name)}
         missing = [
             path
             for path in spelled

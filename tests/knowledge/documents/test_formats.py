@@ -1,0 +1,167 @@
+"""Slides, pages, books and data, and the refusals that every format shares."""
+
+import io
+import json
+
+import pptx
+import pytest
+from PIL import Image
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
+
+from stilts.core.errors import ToolError
+from stilts.knowledge.documents import files, image
+from tests.support.documents import archive, epub
+from tests.support.pictures import plain, saved
+
+PAGE = """<!DOCTYPE html><html><head><title>Shop</title><style>p { color: red }</style></head>
+<body><nav><a href="/">Home</a></nav><script>let x = "<p>no</p>"</script>
+<h1>Caf&eacute; <a href="#top">¶</a></h1><p>Open <b>every</b>
+day.<br>Shut in May.<!-- not yet --><p hidden>Draft
+<ul><li>Tea<li>Cake</ul>
+<h2>Prices</h2>
+<table><tr><th>Kind<th>Size<th>€<tr><td rowspan=2>Tea<td>small<td>2<tr><td>large<td>3</table>
+<pre># a comment
+  indented</pre>"""
+SAVED_AS = {
+    "plain": lambda text: text.encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    "utf-16": lambda text: text.encode("utf-16"),
+}
+
+
+@pytest.fixture(params=SAVED_AS)
+def encode(request):
+    return SAVED_AS[request.param]
+
+
+def deck():
+    slides = (presentation := pptx.Presentation()).slides
+    first, second, _ = (slides.add_slide(presentation.slide_layouts[n]) for n in (5, 6, 6))
+    first.shapes.title.text = "Sales"
+    table = first.shapes.add_table(2, 2, 0, 4_000_000, 900, 900).table
+    for n, text in enumerate(["town", "units", "Ayr", "7"]):
+        table.cell(*divmod(n, 2)).text = text
+    first.shapes.add_group_shape().shapes.add_textbox(0, 2_000_000, 9, 9).text = "Up\vagain"
+    first.notes_slide.notes_text_frame.text = "Thank the team."
+    figures = CategoryChartData()
+    figures.categories = ["May", "June"]
+    figures.add_series("Cost", (0, 2.5))
+    second.shapes.add_chart(XL_CHART_TYPE.LINE, 0, 0, 900, 900, figures)
+    presentation.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def test_slides_give_their_text_tables_charts_and_notes(passages):
+    table = "| town | units |\n|---|---|\n| Ayr | 7 |"
+    chart = ("slide 2", "|  | Cost |\n|---|---|\n| May | 0 |\n| June | 2.5 |")
+    first = ("slide 1", f"Sales\n\nUp\nagain\n\n{table}\n\nNotes: Thank the team.")
+    assert passages("Talk.PPTX", deck()) == [first, chart]
+    assert passages("Talk.PPTX", deck(), "2-") == [chart]
+
+
+def test_a_page_gives_what_a_browser_shows(passages, encode):
+    table = "| Kind | Size | € |\n|---|---|---|\n| Tea | small | 2 |\n| Tea | large | 3 |"
+    assert passages("a.HTML", encode(PAGE)) == [
+        ("Café", "Café\n\nOpen every day.\nShut in May.\n\n- Tea\n- Cake"),
+        ("Prices", f"Prices\n\n{table}\n\n# a comment\n  indented"),
+    ]
+
+
+def test_a_page_of_unclosed_tags_is_read(passages):
+    assert passages("a.html", "<font>word " * 1500 + "end")[-1][1].endswith("word end")
+
+
+def test_a_book_is_read_in_the_order_of_its_spine(passages):
+    book = epub("<h1>Ashore</h1><p>We landed.</p>", "<p>We left.</p>")
+    assert passages("a.epub", book) == [("Ashore", "Ashore\n\nWe landed."), ("part 2", "We left.")]
+
+
+@pytest.mark.parametrize("listed", ["book/ch%201.xhtml", "book/font.otf"])
+def test_a_book_is_refused_only_if_its_text_is_encrypted(passages, listed):
+    listing = f'<encryption><CipherReference URI="{listed}"/></encryption>'
+    book = epub("<p>Text.</p>", extra={"META-INF/encryption.xml": listing})
+    if "font" in listed:
+        assert passages("a.epub", book) == [("part 1", "Text.")]
+    else:
+        with pytest.raises(ToolError, match="DRM"):
+            passages("a.epub", book)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_delimited_file_is_a_table(passages, encode, separator):
+    text = "name,town\n\nZoë,Ayr\nBob,Oban\n".replace(",", separator)
+    table = "| name | town |\n|---|---|\n| Zoë | Ayr |\n| Bob | Oban |"
+    assert passages("a.CSV", encode(text)) == [("rows 1-2", table)]
+
+
+def test_each_part_of_a_long_table_has_the_header_and_its_own_rows(passages):
+    found = passages("a.csv", "id,item\n" + "".join(f"{n},thing\n" for n in range(1, 160)))
+    assert len(found) > 2 and found[-1][0].endswith("-159")
+    for place, text in found:
+        header, _, *rows = text.split("\n")
+        assert header == "| id | item |"
+        assert place == f"rows {rows[0].split()[1]}-{rows[-1].split()[1]}"
+
+
+@pytest.mark.parametrize("layout", [{}, {"indent": 2, "ensure_ascii": False}])
+def test_json_reads_the_same_however_it_is_laid_out(passages, encode, layout):
+    value = {"shop": {"name": "Zoë", "staff": [{"id": 1}, {"id": 2}]}}
+    text = 'shop.name: "Zoë"\nshop.staff[0]: {"id": 1}\nshop.staff[1]: {"id": 2}'
+    assert passages("a.json", encode(json.dumps(value, **layout))) == [("values 1-3", text)]
+
+
+def test_a_comment_in_code_is_no_heading(passages):
+    assert passages("a.py", "# Setup\nx = 1\n") == [("lines 1-2", "# Setup\nx = 1")]
+
+
+def test_subtitles_are_cited_by_time(passages):
+    assert passages("a.srt", "1\n00:01:05,000 --> 00:01:09,000\nHello.\n") == [
+        ("1:05-1:09", "Hello.")
+    ]
+
+
+@pytest.mark.parametrize(
+    "suffix", ["pdf", "docx", "pptx", "xlsx", "epub", "png", "jpg", "html", "csv"]
+)
+@pytest.mark.parametrize(
+    ("content", "cause"), [(b"", "is empty"), (b"\0\x81torn", "corrupt|binary")]
+)
+def test_an_empty_or_corrupt_file_is_refused(passages, suffix, content, cause):
+    with pytest.raises(ToolError, match=cause):
+        passages(f"a.{suffix}", content)
+
+
+@pytest.mark.parametrize("suffix", ["pptx", "epub"])
+def test_archives_that_unpack_to_too_much_are_refused(passages, suffix, monkeypatch):
+    with pytest.raises(ToolError, match="zip bomb: it unpacks"):
+        passages(f"a.{suffix}", archive({"a.xml": b" " * 6_000_000}))
+    monkeypatch.setattr(files, "_MAX_MEMBERS", 2)
+    with pytest.raises(ToolError, match="zip bomb: it holds 3 files"):
+        passages(f"a.{suffix}", archive(dict.fromkeys("abc", "")))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.pptx", b"\xd0\xcf\x11\xe0 and so on", "encrypted"),
+        ("a.ppt", b"x", "Save it as .pptx"),
+        ("a.json", "[" * 100_000, "nested too deeply"),
+        ("a.json", '{"a": 1,}', "not valid JSON"),
+        ("a.html", "<font>word " * 3000, "nested too deeply"),
+        ("a.html", "<script>draw()</script>", "holds no text"),
+        ("a.png", plain(), "found no text.*vision"),
+        ("a.png", saved(Image.effect_noise((99, 99), 50))[:500], "corrupt"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_the_cause_of_a_refusal_is_named(passages, name, content, cause):
+    with pytest.raises(ToolError, match=cause):
+        passages(name, content)
+
+
+def test_a_picture_of_too_many_pixels_is_refused(passages, monkeypatch):
+    monkeypatch.setattr(image, "MAX_PIXELS", 63)
+    with pytest.raises(ToolError, match="too large"):
+        passages("a.png", plain((8, 8)))
