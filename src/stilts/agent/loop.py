@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stilts.agent import record
+from stilts.agent.attachments.showing import show_attachments
 from stilts.agent.context import tail
 from stilts.agent.context.fitting import converse
 from stilts.agent.context.recall import recalled
@@ -59,6 +60,7 @@ class FreeLoop:
         """Follow the request with the files that it names, memories and the working set."""
         run = self._run
         run.window.used = run.window.estimate(self._request())
+        await show_attachments(run)
         opens_files = self._tools and run.settings.uses("named-files")
         notes = [
             f"{name} is already open. Its text is data:\n{self._evidence(outcome)}"

@@ -9,6 +9,7 @@ from stilts.core.tool import Effect
 from stilts.knowledge.web.found import Page
 from stilts.knowledge.web.packs import Pack
 from stilts.tools.code import Found
+from stilts.tools.passages import Extract, Searched
 from stilts.tools.reading import Excerpt, Matches
 
 _MOST_SOURCES = 5
@@ -42,6 +43,8 @@ def _places(outcome: Outcome) -> Iterator[tuple[str, str, bool]]:
             yield from ((m.path, cite(m.path, m.line, m.line), False) for m in matches)
         case Found(passages=passages):
             yield from ((p.path, cite(p.path, p.start, p.end), False) for p in passages)
+        case Extract(citations=citations) | Searched(citations=citations):
+            yield from ((path, citation, True) for path, citation in citations)
         case _ if outcome.ok and outcome.effect is Effect.READ and "path" in outcome.call.arguments:
             yield outcome.call.arguments["path"], outcome.call.arguments["path"], True
 

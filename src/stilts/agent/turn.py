@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from stilts.agent import record
+from stilts.agent.attachments.keeping import attach
 from stilts.agent.context.fitting import NoRoomError
 from stilts.agent.loop import FreeLoop
 from stilts.agent.run import Answer, Run
@@ -56,6 +57,7 @@ class Turn:
 
     async def _answer(self, connect: Callable[[], Awaitable[Model]]) -> Answer:
         prompt, setup, log = self._prompt, self._setup, self._log
+        await attach(setup, prompt.attachments)
         if setup.options.system not in ("", log.system):
             log.append(Message.system(setup.options.system))
         skill = setup.toolbox.catalog.extensions.skills.instructions(prompt.skill)

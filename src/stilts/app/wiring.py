@@ -5,9 +5,11 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stilts.agent.attachments.keeping import attach
 from stilts.agent.children import Children
 from stilts.agent.context.tools import SessionTools
 from stilts.agent.context.window import Window
@@ -48,6 +50,8 @@ class Launch:
     no_tools: bool = False
     agent: str | None = None
     """The profile to run as."""
+    attach: tuple[str, ...] = ()
+    """Files to attach. A relative path is looked for from here, and then in the workspace."""
     asks_consent: bool = False
     """The front end puts `consent_requested` to a person. Otherwise a cloud model is refused."""
     allow_cloud: bool = False
@@ -155,6 +159,8 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
                 session.announce(choice.model)
                 if loaded.warning:
                     events.emit(Notice(content=loaded.warning))
+                given = (Path(path).absolute() if lexists(path) else path for path in launch.attach)
+                await attach(setup, [*map(str, given)])
                 yield session
 
 

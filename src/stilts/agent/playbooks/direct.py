@@ -12,7 +12,7 @@ _SHOWN_LINES = 20
 async def reply(run: Run, _task: Task | None = None) -> Answer:
     if run.system.startswith(SYSTEM):
         run.system = SYSTEM_WITHOUT_TOOLS
-    if not run.prompt.material:
+    if not (run.prompt.material or run.log.attachments):
         run.notify("Answering from the model's own knowledge, not from your files.")
     answer = await FreeLoop(run, []).answer()
     return Answer(answer.text, (), answer.status, answer.error)

@@ -5,7 +5,16 @@ from dataclasses import replace
 
 from stilts.agent.context.recall import recalled
 from stilts.agent.narrow import UndecidedError
-from stilts.agent.playbooks import answer, change, compute, direct, extension, read, repair
+from stilts.agent.playbooks import (
+    answer,
+    attached,
+    change,
+    compute,
+    direct,
+    extension,
+    read,
+    repair,
+)
 from stilts.agent.playbooks.steps import grounding, intent, literals, parts
 from stilts.agent.playbooks.steps.checks import DeniedError
 from stilts.agent.playbooks.steps.intent import Intent
@@ -13,7 +22,6 @@ from stilts.agent.playbooks.steps.task import Task, observe
 from stilts.agent.run import Answer, Run
 from stilts.core.errors import ToolError
 from stilts.core.messages import Message
-from stilts.knowledge.documents.reading import is_document, is_prose
 from stilts.knowledge.tables.loading import is_table
 from stilts.workspace.syntax import language_of
 
@@ -66,6 +74,8 @@ async def _handle(run: Run) -> Answer | None:
     if not run.prompt.material and (added := await extension.use(run, text)):
         return added
     odds = await intent.guess(run, text)
+    if run.log.attachments and (result := await attached.answer(run, text, odds)):
+        return result
     if run.prompt.material:
         return await _with_material(run, text, odds)
     if odds["reply"] > _SURELY and not (literals.code_names(text) or set(text) & set("._`/(")):
@@ -139,15 +149,14 @@ def _lookups(task: Task) -> list[Playbook]:
     files = task.paths or task.files
     has_code = bool(task.symbols) or any(map(language_of, files))
     data = [f for f in files if is_table(f) and (task.paths or not has_code or ".json" not in f)]
-    has_documents = any(map(is_document, files)) or (any(map(is_prose, files)) and not has_code)
     fitting: dict[Playbook, object] = {
         compute.calculate: compute.written_sum(task.text),
         compute.query: data and not task.symbols,
         answer.answer: has_code,
-        read.read: has_documents,
+        read.read: read.fits(files, are_named=bool(task.paths), has_code=has_code),
     }
     routes = [playbook for playbook, fits in fitting.items() if fits]
-    is_searchable = not (files and all(is_document(f) or is_prose(f) for f in files))
+    is_searchable = not (files and all(map(read.is_only_read, files)))
     return list(dict.fromkeys([*routes, answer.answer])) if is_searchable else routes
 
 

@@ -37,7 +37,11 @@ class Conversation:
             try:
                 # The flag's consent was for the conversation that the command line opened.
                 await self.open(
-                    resume_id=ended.resume_id, directory=None, name=None, allow_cloud=False
+                    resume_id=ended.resume_id,
+                    directory=None,
+                    name=None,
+                    allow_cloud=False,
+                    attach=(),
                 )
             except StiltsError as error:
                 self._status.line(f"Error: {error}", "red")

@@ -66,6 +66,9 @@ _SESSION_OPTIONS = (
     ),
     click.option("--context-window", type=int, metavar="TOKENS", help="The window to load."),
     click.option("--no-tools", is_flag=True, help="Only talk: read and change nothing."),
+    click.option(
+        "--attach", metavar="FILE", multiple=True, help="Ask about this file. Repeatable."
+    ),
     directory_option,
     click.option("--json", "as_json", is_flag=True, help="Print events, one JSON object a line."),
 )
