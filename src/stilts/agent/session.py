@@ -103,8 +103,8 @@ class Session:
 
     async def run(self, prompt: commands.Prompt) -> RunFinished:
         """Run a turn, after any that are ahead of it."""
-        turn = Turn(prompt, self.setup, self.router)
-        async with self.exclusive(turn.cancel):
+        async with self.exclusive(lambda: turn.cancel()):
+            turn = Turn(prompt, self.setup, self.router)
             self.events.common["run_id"] = secrets.token_hex(4)
             self.events.emit(RunStarted(content=prompt.text))
             try:

@@ -63,7 +63,6 @@ class Turn:
         skill = setup.toolbox.catalog.extensions.skills.instructions(prompt.skill)
         asked = Message.user("\n\n".join(filter(None, (skill, prompt.material, prompt.text))))
         self._asked = log.append(asked)
-        setup.acting = self.executor  # A prompt that was queued since has made its own.
         if not (self._router and self._router.routes):
             return await self._attempt(await connect(), asked)
 

@@ -1,6 +1,6 @@
 """Gathering the tools that a session, or `stilts tool`, can call."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
@@ -29,8 +29,16 @@ from stilts.store.log import Log
 from stilts.tools.builtin import TOOLS
 from stilts.tools.context import ToolContext
 from stilts.tools.media import media_tools
+from stilts.tools.tool import Tool
 from stilts.workspace.paths import Workspace
 from stilts.workspace.undo import History
+
+_FOREMOST = (
+    *("read_file", "search_code", "list_files", "edit_file", "write_file", "run_shell"),
+    *("search_index", "verify", "batch_edit", "run_python", "query_table", "document_ingest"),
+    *("web_search", "fetch_url", "ask_user", "plan", "delegate", "shell"),
+)
+"""A request declares the first few tools and names the next dozen. The rest are searched for."""
 
 
 def open_history(
@@ -79,7 +87,12 @@ async def open_toolbox(
             *SessionTools(log, state, workspace.root).tools,
             *runtime_tools(config),
         )
-        catalog = await stack.enter_async_context(open_catalog(tools, context, config))
+        catalog = await stack.enter_async_context(open_catalog(_in_order(tools), context, config))
         catalog = replace(catalog, admits=lambda tool: gate.rule(tool) != "off")
         history = open_history(root, config, state, log.session_id if log else "")
         yield Toolbox(catalog, context, history, gate, questions, inbox)
+
+
+def _in_order(tools: Sequence[Tool]) -> list[Tool]:
+    ranks = {name: rank for rank, name in enumerate(_FOREMOST)}
+    return sorted(tools, key=lambda tool: ranks.get(tool.name, len(ranks)))

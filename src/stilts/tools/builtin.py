@@ -1,4 +1,4 @@
-"""The tools that come with Stilts. The first ones are listed for the model; see `catalog`."""
+"""The tools that come with Stilts."""
 
 from stilts.tools import (
     calculating,
