@@ -60,6 +60,13 @@ async def test_arguments_that_stay_wrong_run_nothing(forecast, play):
     assert "'city' is a required property" in played.error and "/tool forecast" in played.error
 
 
+async def test_a_made_up_figure_is_refused_and_a_made_up_text_is_owned_up_to(forecast, play):
+    played = await play({}, "The weather?", intent="forecast", prose='{"city": "Zone 51"}')
+    assert played.status == "failed" and "It made up city: Zone 51." in played.error
+    played = await play({}, "The weather?", intent="forecast", prose='{"city": "Paris"}')
+    assert played.text.startswith("I am not sure. The model chose city by itself.")
+
+
 async def test_a_denied_call_ends_the_run(forecast, play):
     rules = {"intent": "forecast", "prose": '{"city": "Oslo"}'}
     played = await play({}, "Oslo?", settings={"approve": "ask", "allow": False}, **rules)

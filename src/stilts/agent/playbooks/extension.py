@@ -10,6 +10,7 @@ from stilts.agent.guards.named_files import open_named_files
 from stilts.agent.loop import FreeLoop
 from stilts.agent.narrow import Question, extract
 from stilts.agent.playbooks.steps import calling, checks, intent, literals
+from stilts.agent.playbooks.steps.grounding import UNSURE
 from stilts.agent.playbooks.steps.task import Task, observe
 from stilts.agent.run import Answer, Run
 from stilts.agent.system import SYSTEM, SYSTEM_WITHOUT_TOOLS
@@ -95,6 +96,8 @@ async def _call(run: Run, text: str, tool: Tool) -> Answer:
     source = f"{tool.name} {json.dumps(arguments, ensure_ascii=False)}"
     if len(result) > _SHORT_RESULT_CHARS:
         result = await _in_short(run, text, result) or result
+    if guessed := calling.guessed(arguments, text):
+        result = f"{UNSURE} The model chose {' and '.join(guessed)} by itself.\n{result}"
     return Answer(result, (source,))
 
 

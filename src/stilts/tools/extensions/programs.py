@@ -27,8 +27,8 @@ _KEPT_CHARS = 200_000
 def executables(folder: Path, warn: Callable[[str], None]) -> list[Path]:
     """Other files may be their data, but one that starts `#!` was surely meant to run."""
     found = []
-    for path in sorted(folder.glob("[!.]*[!~]")) + sorted(folder.glob("[!.~]")):
-        if not (path.is_file() and os.access(path, os.R_OK)):
+    for path in sorted(folder.glob("[!.]*")):
+        if path.name.endswith("~") or not (os.access(path, os.R_OK) and path.is_file()):
             continue
         if _is_executable(path):
             found.append(path)

@@ -1,6 +1,7 @@
 """Choosing among tools that no playbook knows, and filling in the arguments of one."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ _USUAL = {
     "edit": "change or fix the user's code or files",
     "reply": "answer from general knowledge",
 }
+_COMPOUND = re.compile(r"\b[^\W_]+(?:[_-]+[^\W_]+)+")
 _SHORTLIST = 4
 _DESCRIPTION_CHARS = 120
 _SHOWN_CHARS = 600
@@ -67,8 +69,8 @@ _ARGUMENTS = Question(
 async def pick(run: Run, text: str, offers: Mapping[str, str]) -> str | None:
     """From names and descriptions. None if the request is one for the usual playbooks."""
     # One that is named is most likely meant, though the user's code may have the same name.
-    written = literals.code_names(text)
-    named = [name for name in offers if name in written or name.rpartition("__")[2] in written]
+    written = set(_COMPOUND.findall(text))
+    named = [name for name in offers if written & {name, name.rpartition("__")[2]}]
     if not (shortlist := named[:_SHORTLIST] or _nearest(text, offers)):
         return None
     menu = _menu(text[:_SHOWN_CHARS], {name: offers[name] for name in shortlist})
@@ -88,7 +90,7 @@ def _nearest(text: str, offers: Mapping[str, str]) -> list[str]:
 
 
 async def arguments_for(run: Run, text: str, tool: Tool) -> dict[str, Any]:
-    """They pass the tool's own validation, and hold no option that the request does not."""
+    """They pass the tool's own validation, and hold no option or figure that was not given."""
     schema, problem = tool.spec.parameters, "The reply was not JSON."
     if not schema["properties"]:
         return {}
@@ -103,10 +105,11 @@ async def arguments_for(run: Run, text: str, tool: Tool) -> dict[str, Any]:
         arguments = {
             name: value
             for name, value in filled.items()
-            if name in required or (name in schema["properties"] and _is_said(name, value, text))
+            if name in schema["properties"] and (name in required or _is_said(name, value, text))
         }
         try:
             tool.arguments.validate(arguments)
+            _refuse_invented_figures(arguments, schema, text)
         except ToolError as error:
             problem = str(error)
         else:
@@ -115,6 +118,25 @@ async def arguments_for(run: Run, text: str, tool: Tool) -> dict[str, Any]:
         f"The model could not fill in {tool.name}. {problem}"
         f" Give the values in the request, or call it yourself: /tool {tool.name} JSON"
     )
+
+
+def guessed(arguments: Mapping[str, Any], text: str) -> list[str]:
+    """The names of the texts that have nothing in common with the request."""
+    return [
+        name
+        for name, value in arguments.items()
+        if isinstance(value, str) and value.lower() not in text.lower() and not match(value, text)
+    ]
+
+
+def _refuse_invented_figures(
+    arguments: Mapping[str, Any], schema: Mapping[str, Any], text: str
+) -> None:
+    """Asked to close "the issue", a small model picks a number."""
+    for name, value in arguments.items():
+        is_free = "enum" not in schema["properties"][name]
+        if is_free and literals.invents_figures(str(value).removesuffix(".0"), text):
+            raise ToolError(f"It made up {name}: {one_line(value, 60)}.")
 
 
 def _field(name: str, schema: Mapping[str, Any], is_required: bool) -> str:
