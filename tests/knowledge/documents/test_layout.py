@@ -86,3 +86,13 @@ def test_no_word_is_lost_or_repeated(boxes):
     assert Counter(filter(str.isalnum, words)) == Counter(
         " ".join(f.text for f in fragments).split()
     )
+
+
+def test_close_rows_of_figures_under_a_spaced_header_stay_apart(text):
+    rows = [(700, "Year", "Tonnes"), (680, "2021", "52"), (668, "2022", "54"), (656, "2023", "57")]
+    page = [cell for y, year, mass in rows for cell in ((72, y, year), (200, y, mass))]
+    assert text(page).split("\n")[2:] == [f"| {year} | {mass} |" for _, year, mass in rows[1:]]
+
+
+def test_the_dots_of_a_table_of_contents_are_left_out(text):
+    assert text("Moorings " + ". " * 30 + "12") == "Moorings … 12"

@@ -17,14 +17,20 @@ from stilts.knowledge.documents.document import Line, table_lines
 GUTTER = 0.8
 """The narrowest one, in the size of the type. So are the other distances here."""
 SOFT_HYPHEN = "\xad"
+LEADER = " … "
+"""Stands for the row of dots that leads to a page number."""
 
 _SAME_ROW = 0.5
 _BAND_GAP = 3.2
 _PARAGRAPH_GAP = 2.5
 _WRAPPED_GAP = 1.35
+_ROW_SPACING = 1.15
+"""How much further apart a table's rows are, at least, than the lines of one cell."""
+_BODY_SHARE = 0.25
 _HEADING_SCALE = 1.15
 _HEADING_CHARS = 100
 _PROSE_CHARS = 24
+_WORD = re.compile(r"[^\W\d]{2}")
 _MARKER = re.compile(r"[^\w\s]|o|\(?\w{1,2}\)|\d{1,2}\.")
 _MOST_FRAGMENTS = 5_000
 """A page with more is a map or a drawing, and is left in its own order."""
@@ -45,10 +51,12 @@ Span = tuple[float, float]
 
 
 def body_size(fragments: Iterable[Fragment]) -> float:
+    """The largest type that much of the text is set in. An index or code may outweigh it."""
     sizes: Counter[float] = Counter()
     for fragment in fragments:
         sizes[fragment.size] += len(fragment.text)
-    return max(sizes, key=sizes.__getitem__, default=0)
+    least = min(sizes.total() * _BODY_SHARE, max(sizes.values(), default=0))
+    return max((size for size, chars in sizes.items() if chars >= least), default=0)
 
 
 def arrange(fragments: Sequence[Fragment], body: float = 0) -> Iterator[Line]:
@@ -64,20 +72,21 @@ def paragraphs(lines: Sequence[Fragment], body: float) -> Iterator[Line]:
     """A gap wider than the line spacing ends a paragraph. A hyphenated word is joined."""
     usual = body or median([line.size for line in lines] or [0])
     gaps = [abs(above.y - below.y) for above, below in pairwise(lines)]
-    spacing = min((gap for gap in gaps if gap >= usual), default=0)
+    spaced = sorted(gap for gap in gaps if gap >= usual)
+    spacing = spaced[len(spaced) // 5] if spaced else 0  # Code or a footnote may be set tighter.
     widest, held = min(spacing * 1.25, usual * _PARAGRAPH_GAP), ""
     yield Line("")
     for line, gap in zip(lines, (0, *gaps), strict=False):
         if gap > widest and not held:
             yield Line("")
-        text, held = held + line.text, ""
+        text, held = _continued(held, line.text) if held else line.text, ""
         if text.endswith(SOFT_HYPHEN):
-            held = text[:-1]
+            held = text
             continue
         is_large = body > 0 and line.size > body * _HEADING_SCALE and len(text) <= _HEADING_CHARS
         yield Line(text, is_heading=is_large and any(map(str.isalpha, text)))
     if held:
-        yield Line(f"{held}-")
+        yield Line(f"{held[:-1]}-")
 
 
 def _rows(fragments: Iterable[Fragment]) -> list[Row]:
@@ -177,10 +186,16 @@ def _parts_columns(band: Sequence[Row], gutter: Span, order: dict[Fragment, int]
 
 
 def _table_rows(band: Sequence[Row]) -> slice | None:
-    """From the first row of several cells to the last, with the lines that wrap from those."""
-    divided = [n for n, row in enumerate(band) if len(row) > 1]
+    """From the first row of several cells to the last, with the lines that wrap from that."""
+    most = max(map(len, band), default=0)
+    divided = [n for n, row in enumerate(band) if len(row) > 1 and len(row) * 2 >= most]
     is_list = all(len(band[n]) == 2 and _MARKER.fullmatch(band[n][0].text) for n in divided)
-    if len(divided) < 2 or is_list:
+    # The wide spaces of two justified lines may meet by chance.
+    if (
+        len(divided) < 2
+        or is_list
+        or (not divided[2:] and len({len(band[n]) for n in divided}) > 1)
+    ):
         return None
     end = divided[-1] + 1
     while (
@@ -195,22 +210,45 @@ def _table(rows: Sequence[Row]) -> list[Line]:
     most = max(map(len, rows))
     full = chain.from_iterable(row for row in rows if len(row) * 2 > most)
     edges = [(left + right) / 2 for left, right in _gutters(full)]
+    lines = [_cells(row, edges) for row in rows]
     gaps = [above[0].y - below[0].y for above, below in pairwise(rows)]
-    usual = median(gap for gap, row in zip(gaps, rows[1:], strict=True) if len(row) > 1)
-    table: list[list[str]] = []
-    for row, gap in zip(rows, (None, *gaps), strict=True):
-        cells = [""] * (len(edges) + 1)
-        for piece in row:
-            cells[
-                bisect_right(edges, piece.left + min(piece.size, piece.right - piece.left) / 2)
-            ] += f" {piece.text}"
-        is_close = gap is not None and gap <= row[0].size * _WRAPPED_GAP
-        is_closer = gap is not None and gap * 1.15 < max(usual, median(gaps), gaps[0])
-        if is_close and (is_closer or (not cells[0] and not all(cells[1:]))):
-            table[-1] = [a + b for a, b in zip(table[-1], cells, strict=True)]
+    between_rows = max(
+        median(gap for gap, row in zip(gaps, rows[1:], strict=True) if row[1:]), gaps[0]
+    )
+    table = lines[:1]
+    for (above, cells), gap, row in zip(pairwise(lines), gaps, rows[1:], strict=True):
+        is_tight = gap * _ROW_SPACING < between_rows or not (cells[0] or all(cells[1:]))
+        if is_tight and gap <= row[0].size * _WRAPPED_GAP and _may_wrap(above, cells):
+            table[-1] = [_continued(a, b) for a, b in zip(table[-1], cells, strict=True)]
         else:
             table.append(cells)
-    return table_lines([[cell.replace(f"{SOFT_HYPHEN} ", "") for cell in row] for row in table])
+    return table_lines([[cell.replace(SOFT_HYPHEN, "-") for cell in row] for row in table])
+
+
+def _cells(row: Row, edges: Sequence[float]) -> list[str]:
+    cells = [""] * (len(edges) + 1)
+    for piece in row:
+        column = bisect_right(edges, piece.left + min(piece.size, piece.right - piece.left) / 2)
+        cells[column] = _continued(cells[column], piece.text)
+    return cells
+
+
+def _may_wrap(above: Sequence[str], cells: Sequence[str]) -> bool:
+    """Only words wrap, and to join two rows of figures would be worse than to part one."""
+    pairs = [(upper, lower) for upper, lower in zip(above, cells, strict=True) if upper and lower]
+    if len(pairs) == len(cells):
+        return all(
+            " " in upper and _WORD.search(upper) and not lower[0].isdigit()
+            for upper, lower in pairs
+        )
+    return all(_WORD.search(upper) and LEADER not in upper for upper, _ in pairs)
+
+
+def _continued(text: str, more: str) -> str:
+    """A hyphen at the end of a line is kept only before a capital or a digit."""
+    if more and text.endswith(SOFT_HYPHEN):
+        return text[:-1] + "-" * (not more[0].islower()) + more
+    return f"{text} {more}" if text and more else text or more
 
 
 def _joined(row: Row) -> Fragment:

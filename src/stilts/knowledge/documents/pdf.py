@@ -77,7 +77,10 @@ def read(source: Source) -> Content:
     with open_pdf(source.path) as pdf:
         numbers = pages.chosen(source.pages, pdf.count, name)
         stored = {} if source.ocr else {number: pdf.text(number) for number in numbers}
-        scans = [number for number in numbers if source.ocr or stored[number].may_be_a_scan]
+        pictures = [number for number in numbers if source.ocr or stored[number].may_be_a_scan]
+        # Among typed pages, a picture with a few words on it is a cover or a figure.
+        is_typed = len(pictures) * 2 < len(numbers)
+        scans = [number for number in pictures if not (is_typed and stored[number].fragments)]
         found, left = ocr.recognise_pages(source, [] if obstacle else scans, pdf.render)
     seen = {number: fragments for number, fragments in found.items() if fragments}
     typed = {n: page for n, page in stored.items() if page.fragments and n not in seen}
@@ -86,6 +89,8 @@ def read(source: Source) -> Content:
         notes.append(f"Not read: there is no text layer on {pages.spans(scans)}. {obstacle}")
     if bare := [number for number in found if number not in seen and number not in typed]:
         notes.append(f"OCR found no text on {pages.spans(bare)}.")
+    if figures := sorted({*pictures} - {*scans}):
+        notes.append(f"The picture on {pages.spans(figures)} was not read; name it in `pages`.")
     if seen and typed:
         notes.append(f"OCR read {pages.spans(list(seen))}.")
     used: dict[Method, object] = {"text layer": typed, "OCR": seen}

@@ -8,10 +8,12 @@ from collections.abc import Iterator
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from stilts.knowledge.documents.layout import GUTTER, SOFT_HYPHEN, Fragment
+from stilts.knowledge.documents.layout import GUTTER, LEADER, SOFT_HYPHEN, Fragment
 
 _LINE = re.compile(r"[^\s\x02\ufffe](?:[^\r\n\x02\ufffe]*[^\s\x02\ufffe])?([\x02\ufffe])?")
 """PDFium marks a hyphen at the end of a line with one of these, and gives no line break there."""
+_DOTS = re.compile(r" ?\.(?: ?\.){4,} ?")
+_CONTROL = re.compile(r"[\0\1\3-\t\v\f\x0e-\x1f]")
 _SPACES = re.compile(r" +")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -22,12 +24,14 @@ _SOLID = 0.5
 class TextLayer:
     def __init__(self, page: pdfium.PdfTextPage) -> None:
         self._page = page.raw
-        self._text: str = page.get_text_range()
+        self._text = _CONTROL.sub(" ", page.get_text_range())
         self._has_astral = _ASTRAL.search(self._text) is not None
         self._turned = 0
         self._x, self._y = ctypes.c_double(), ctypes.c_double()
         self._box, self._matrix = raw.FS_RECTF(), raw.FS_MATRIX()
         self.fragments = [piece for line in _LINE.finditer(self._text) for piece in self._cut(line)]
+        if ". . . . ." in self._text or "....." in self._text:
+            self.fragments = [f._replace(text=_DOTS.sub(LEADER, f.text)) for f in self.fragments]
 
     @property
     def reads_across(self) -> bool:
