@@ -11,6 +11,7 @@ from stilts.agent.settings import Aid
 from stilts.app.config import fields, load_config, trust_project, variable_for
 from stilts.core.errors import UsageError
 from stilts.core.settings import NEEDS_TRUST
+from tests.support.cli import stilts
 from tests.support.files import lay_out
 
 PROJECT = ".stilts/config.toml"
@@ -127,3 +128,14 @@ def test_the_documented_table_of_settings_is_current():
 def test_every_aid_is_documented():
     pages = "".join(page.read_text("utf-8") for page in PAGE.parent.glob("*.md"))
     assert set(get_args(Aid)) - set(re.findall(r"^\| `([\w-]+)`", pages, re.MULTILINE)) == set()
+
+
+def test_the_example_with_its_lines_uncommented_gives_the_defaults(home, tmp_path):
+    defaults = load_config(tmp_path).config
+    example = stilts("config", "example", cwd=tmp_path).stdout
+    lay_out(home, {"config.toml": re.sub(r"(?m)^# (\w+ = .)", r"\1", example)})
+    loaded = load_config(tmp_path)
+    assert (loaded.config, loaded.sources["agent.max_steps"]) == (
+        defaults,
+        str(home / "config.toml"),
+    )

@@ -152,7 +152,7 @@ class Executor:
     async def _run(self, action: Action, effect: Effect) -> ToolResult:
         if effect not in (Effect.WRITE, Effect.EXECUTE) and not action.may_write:
             return await action.run()
-        async with self.turn.track(action.paths):
+        async with self.turn.track(action.paths, action.contents):
             return await action.run()
 
     def _changes(self) -> dict[str, tuple[int, int] | None]:

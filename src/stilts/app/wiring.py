@@ -157,8 +157,8 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
             children.parent = session
             async with aclosing(connection), aclosing(router), aclosing(session):
                 session.announce(choice.model)
-                if loaded.warning:
-                    events.emit(Notice(content=loaded.warning))
+                for warning in filter(None, [loaded.warning, *toolbox.history.recover()]):
+                    events.emit(Notice(content=warning))
                 given = (Path(path).absolute() if lexists(path) else path for path in launch.attach)
                 await attach(setup, [*map(str, given)])
                 yield session

@@ -37,6 +37,8 @@ class Action:
     """Only a person can approve it, and each time."""
     consent: str = ""
     """A standing consent that covers it, such as "web". A person gives it, once."""
+    contents: Sequence[bytes] | None = None
+    """All that it will write, where that is known. It lets a crash's half-done work be found."""
     may_write: bool = False
     """It can change the workspace, though its tool's effect is the network."""
 
@@ -107,4 +109,4 @@ def _applying(changes: Changeset) -> Action:
         changes.apply()
         return ToolResult(changes.diff, Edited(diff=changes.diff, paths=changes.names))
 
-    return Action(run, preview=changes.diff, paths=changes.paths)
+    return Action(run, preview=changes.diff, paths=changes.paths, contents=changes.contents)

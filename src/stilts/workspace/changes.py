@@ -13,6 +13,8 @@ from pathlib import Path
 from stilts.core.errors import ToolError
 from stilts.workspace.paths import name_of
 
+SPARES = ".stilts-*.tmp"
+
 Stamp = tuple[int, int] | None
 Seen = bytes | Stamp
 """A file as the plan saw it: its bytes if it was read, else its stamp."""
@@ -62,6 +64,10 @@ class Changeset:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self._name(path) for path in self.seen)
+
+    @property
+    def contents(self) -> tuple[bytes, ...]:
+        return tuple(step.data for step in self.steps if isinstance(step, Write))
 
     def apply(self) -> None:
         for path, seen in self.seen.items():
@@ -151,7 +157,7 @@ class _Transaction:
             self._undo.callback(parent.rmdir)
 
     def _spare(self, beside: Path) -> Path:
-        self._spares.append(beside.with_name(f".stilts-{secrets.token_hex(8)}.tmp"))
+        self._spares.append(beside.with_name(SPARES.replace("*", secrets.token_hex(8))))
         return self._spares[-1]
 
 

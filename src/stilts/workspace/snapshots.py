@@ -80,6 +80,8 @@ class Snapshot:
     """Folders whose contents are not all known."""
     limit: str = ""
     """The setting that stopped it short, if any did."""
+    intended: list[str] | None = None
+    """Before an edit, the digests of all that it is about to write."""
 
     def was_absent(self, name: str) -> bool:
         return name not in self.versions and self.unlisted.isdisjoint(("", *lineage(name)))

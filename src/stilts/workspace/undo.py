@@ -1,6 +1,7 @@
 """Recording what each turn changes in the workspace, and taking it back."""
 
 import asyncio
+import io
 import os
 import secrets
 import time
@@ -11,9 +12,11 @@ from functools import cached_property
 from pathlib import Path
 
 from stilts.core.errors import StiltsError, ToolError
+from stilts.workspace.blobs import digest_of
 from stilts.workspace.diff import unified_diff
 from stilts.workspace.journal import Journal, Record
 from stilts.workspace.paths import Workspace
+from stilts.workspace.recovery import is_alive, process_key, recover
 from stilts.workspace.restore import Undone, put_back
 from stilts.workspace.snapshots import Change, Scanner, Snapshot, Version, look
 from stilts.workspace.text import decode, read_bytes
@@ -47,6 +50,13 @@ class History:
     def diff(self, name: str, change: Change) -> str:
         return _diff(name, change, self._journal, self._scanner)
 
+    def recover(self) -> list[str]:
+        """Take back any edit during which Stilts died. Gives a line for each."""
+        if not self._journal.folder.exists():
+            return []
+        with self._journal.locked():
+            return recover(self._journal, self._scanner)
+
     def undo(self) -> Undone:
         """Take back the latest turn that changed something and is not yet undone."""
         if self._journal.folder.exists():
@@ -64,7 +74,7 @@ class History:
         if not (record := self._journal.load(turn)):
             path.unlink()
             raise StiltsError("The last turn's record is damaged. Undo again to go past it.")
-        if any(map(_is_alive, record.running)):
+        if any(map(is_alive, record.running)):
             raise StiltsError("A call is still running in this folder. Undo when it has ended.")
         interrupted = bool(record.running)
         for before in record.running.values():
@@ -98,13 +108,15 @@ class Turn:
         return sorted(name for name, change in self._changes.items() if not change.of_folder)
 
     @asynccontextmanager
-    async def track(self, paths: Sequence[Path] | None) -> AsyncIterator[None]:
+    async def track(
+        self, paths: Sequence[Path] | None, contents: Sequence[bytes] | None = None
+    ) -> AsyncIterator[None]:
         """Record what the body does to `paths`, or with None, to the whole workspace."""
         names = None if paths is None else [self._scanner.workspace.name(path) for path in paths]
-        call = f"{_process_key(os.getpid())}/{secrets.token_hex(4)}"
+        call = f"{process_key(os.getpid())}/{secrets.token_hex(4)}"
         heartbeat = asyncio.create_task(self._beat(self._journal.path(self._id)))
         try:
-            await _in_thread_to_the_end(self._open, call, names)
+            await _in_thread_to_the_end(self._open, call, names, contents)
             yield
         finally:
             heartbeat.cancel()
@@ -145,12 +157,14 @@ class Turn:
         """From disk each time, because another process may have undone the turn so far."""
         return self._journal.load(self._id) or Record(self._id, self._label)
 
-    def _open(self, call: str, names: list[str] | None) -> None:
+    def _open(self, call: str, names: list[str] | None, contents: Sequence[bytes] | None) -> None:
         with self._journal.locked():
             if not self._changes:
                 self._journal.prune()
             record = self._load()
             before = record.running[call] = self._take(names)
+            if contents is not None:
+                before.intended = [digest_of(io.BytesIO(data)) for data in contents]
             self._journal.save(record)
         if before.limit:
             limit = getattr(self._scanner.workspace.settings, before.limit)
@@ -246,22 +260,6 @@ def _state_folder(workspace: Workspace, snapshots: Path) -> Path:
     """The snapshots sit beside the sessions and models, which undo must not roll back either."""
     real = snapshots.resolve()
     return real if real.parent == workspace.root else real.parent
-
-
-def _process_key(pid: int) -> str:
-    """With the time of birth, since a process id may be used again."""
-    import psutil
-
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        if process.status() != psutil.STATUS_ZOMBIE:
-            return f"{pid}/{process.create_time()}"
-    return ""
-
-
-def _is_alive(call: str) -> bool:
-    key = call.rpartition("/")[0]
-    return key == _process_key(int(key.partition("/")[0]))
 
 
 async def _in_thread_to_the_end(function: Callable[..., None], *arguments: object) -> None:

@@ -42,6 +42,21 @@ def config(context: click.Context, keys: bool, as_json: bool, directory: Path | 
 
 
 @config.command()
+def example() -> None:
+    """Print a config.toml with every setting at its default, commented out."""
+    from stilts.app.config import fields
+
+    table = ""
+    for key, field in fields().items():
+        own_table, _, name = key.rpartition(".")
+        if own_table != table:
+            click.echo(f"[{(table := own_table)}]")
+        default = field.get_default(call_default_factory=True)
+        shown = "" if default is None else json.dumps(default)
+        click.echo(f"## {field.description}\n# {name} = {shown}".rstrip() + "\n")
+
+
+@config.command()
 @click.pass_obj
 def trust(root: Path) -> None:
     """Let this folder's settings, .mcp.json and .stilts/tools name programs and servers."""
