@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,10 @@ class Database:
     def rows(self, sql: str, *values: object) -> list[Any]:
         with self._explained():
             return self._connection.execute(sql, values).fetchall()
+
+    def define(self, name: str, function: Callable[..., Any]) -> None:
+        """Let queries call a function."""
+        self._connection.create_function(name, -1, function, deterministic=True)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

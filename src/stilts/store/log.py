@@ -36,6 +36,17 @@ class RunEnd(Frozen):
     decode_seconds: float = 0
     held: Prompt | None = None
     """The request, if it was stopped for want of room. `/continue` takes it up."""
+    sources: tuple[str, ...] = ()
+    error: str = ""
+    notices: tuple[str, ...] = ()
+    seconds: float = 0
+    thinking_seconds: tuple[float, ...] = ()
+    """Of each stretch of thinking."""
+    window: int = 0
+    counted: int = 0
+    """The tokens that the window held at the end, if the server counted them."""
+    snapshot: str = ""
+    """What undo knows the run's changes by."""
 
 
 class Note(Frozen):
@@ -85,7 +96,13 @@ class Reset(Frozen):
     state: WorkState = WorkState()
 
 
-Body = Message | Evidence | RunEnd | Note | Plan | Attachment | Reset
+class Branch(Frozen):
+    """The user went on from its parent. As the newest entry, it makes that choice last."""
+
+    why: Literal["switch", "delete"]
+
+
+Body = Message | Evidence | RunEnd | Note | Plan | Attachment | Reset | Branch
 
 _KINDS: dict[str, type[Body]] = {
     "message": Message,
@@ -95,17 +112,25 @@ _KINDS: dict[str, type[Body]] = {
     "plan": Plan,
     "attachment": Attachment,
     "reset": Reset,
+    "branch": Branch,
 }
 _KIND_OF = {body: kind for kind, body in _KINDS.items()}
 
-_PATH_TO_NEWEST = """
+_PATH = """
     WITH RECURSIVE path AS (
         SELECT * FROM entries
-        WHERE id = (SELECT max(id) FROM entries WHERE session = ? AND agent = ?)
+        WHERE id = coalesce(?, (SELECT max(id) FROM entries WHERE session = ? AND agent = ?))
         UNION ALL
         SELECT entries.* FROM entries JOIN path ON entries.id = path.parent
     )
     SELECT id, kind, body FROM path ORDER BY id
+"""
+_TREE = """
+    SELECT id, parent,
+        kind = 'message' AND json_extract(body, '$.role') = 'user'
+            AND NOT json_extract(body, '$.from_harness'),
+        kind = 'run_end' OR (kind = 'branch' AND json_extract(body, '$.why') = 'delete')
+    FROM entries WHERE session = ? AND agent = ? ORDER BY id
 """
 
 
@@ -121,8 +146,7 @@ class Log:
     def __init__(self, database: Database, session_id: str, agent: str = "main") -> None:
         self._database = database
         self._owner = (session_id, agent)
-        rows = database.rows(_PATH_TO_NEWEST, *self._owner)
-        self._replay([Entry(n, _KINDS[kind].model_validate_json(body)) for n, kind, body in rows])
+        self._load(None)
 
     @property
     def model(self) -> tuple[str, str]:
@@ -168,6 +192,46 @@ class Log:
         for body in dropped:
             if isinstance(body, Note) and not body.distilled:
                 self.append(body)
+
+    def leave_out(self, first: Entry, last: Entry) -> None:
+        """Go on without what was said in these entries: those after them join a new branch."""
+        start, end = self.entries.index(first), self.entries.index(last) + 1
+        within, after = self.entries[start:end], self.entries[end:]
+        self._replay(self.entries[:start])
+        self.append(Branch(why="delete"))
+        # Evidence is cited by its number, so it stays.
+        for body in (entry.body for entry in within):
+            if isinstance(body, Evidence) or (isinstance(body, Note) and not body.distilled):
+                self.append(body)
+        for body in (entry.body for entry in after):
+            if isinstance(body, RunEnd):
+                self.append(body.model_copy(update={"counted": 0}))
+            elif not (isinstance(body, Reset) and body.why == "compaction"):  # It would quote them.
+                self.append(body)
+
+    def versions(self) -> dict[int, list[int]]:
+        """For each prompt on any branch, the prompts that stand in its place, oldest first."""
+        place: dict[int | None, int] = {None: 0}
+        prompts: dict[int, list[int]] = {}
+        for entry_id, parent, is_prompt, is_end in self._database.rows(_TREE, *self._owner):
+            if is_prompt:
+                prompts.setdefault(place[parent], []).append(entry_id)
+            place[entry_id] = entry_id if is_prompt or is_end else place[parent]
+        return {each: rivals for rivals in prompts.values() for each in rivals}
+
+    def switch_to(self, entry_id: int) -> None:
+        """Go on with the branch on which this entry was last used."""
+        branch = {entry_id}
+        for each, parent, *_ in self._database.rows(_TREE, *self._owner):
+            if parent in branch:
+                branch.add(each)
+        self._load(max(branch))
+        self.append(Branch(why="switch"))
+
+    def _load(self, head: int | None) -> None:
+        """The path to this entry, or else to the newest."""
+        rows = self._database.rows(_PATH, head, *self._owner)
+        self._replay([Entry(n, _KINDS[kind].model_validate_json(body)) for n, kind, body in rows])
 
     def _replay(self, entries: list[Entry]) -> None:
         """The views are kept up as entries come, so that a step costs no more in a long session."""

@@ -16,6 +16,21 @@ from stilts.store.log import Log
 
 TITLE_CHARS = 60
 
+_LISTING = """
+    SELECT sessions.*, pin.key IS NOT NULL AS pinned
+    FROM sessions LEFT JOIN remembered AS pin ON pin.key = 'pin:' || id
+    WHERE EXISTS (SELECT 1 FROM entries WHERE session = sessions.id) AND (
+        ?1 = '' OR holds(name, ?1) OR EXISTS (
+            SELECT 1 FROM entries
+            WHERE session = sessions.id AND agent = 'main' AND kind = 'message'
+            AND json_extract(body, '$.role') IN ('user', 'assistant')
+            AND NOT json_extract(body, '$.from_harness')
+            AND holds(json_extract(body, '$.parts[#-1].text'), ?1)
+        )
+    )
+    ORDER BY pinned DESC, updated DESC LIMIT ?2 OFFSET ?3
+"""
+
 
 @dataclass(frozen=True)
 class SessionInfo:
@@ -39,6 +54,7 @@ class Exchange:
 class Store:
     def __init__(self, home: Path) -> None:
         self._database = Database(home / "sessions.db")
+        self._database.define("holds", lambda text, part: part in (text or "").casefold())
         self._locks = home / "locks"
 
     def __enter__(self) -> Self:
@@ -61,6 +77,37 @@ class Store:
         self._database.rows(
             "UPDATE sessions SET model = ?, url = ? WHERE id = ?", model, url, session.id
         )
+
+    def move(self, session: SessionInfo, workspace: Path) -> None:
+        query = "UPDATE sessions SET workspace = ? WHERE id = ?"
+        self._database.rows(query, str(workspace), session.id)
+
+    def pin(self, session: SessionInfo, pinned: bool) -> None:
+        self._database.rows("DELETE FROM remembered WHERE key = ?", key := f"pin:{session.id}")
+        if pinned:
+            self.remember(key, "yes")
+
+    def is_pinned(self, session: SessionInfo) -> bool:
+        return bool(self.remembered(f"pin:{session.id}"))
+
+    def delete(self, session: SessionInfo) -> None:
+        """With its log, and whatever is remembered under a key that ends in its id."""
+        with self.claim(session), self._database.transaction():
+            self._database.rows("DELETE FROM sessions WHERE id = ?", session.id)
+            self._database.rows("DELETE FROM remembered WHERE key GLOB ?", f"*[: ]{session.id}")
+
+    def get(self, session_id: str) -> SessionInfo | None:
+        return next(iter(self._where("id = ?", session_id, limit=1)), None)
+
+    def listing(self, words: str, limit: int, offset: int = 0) -> list[tuple[SessionInfo, bool]]:
+        """Those whose name or messages hold the words, and whether each is pinned. Pinned first."""
+        rows = self._database.rows(_LISTING, words.casefold(), limit, offset)
+        return [(SessionInfo(*row), bool(pinned)) for *row, pinned in rows]
+
+    def workspaces(self, limit: int) -> list[str]:
+        """The folders last worked in."""
+        query = "SELECT workspace FROM sessions GROUP BY 1 ORDER BY max(updated) DESC LIMIT ?"
+        return [workspace for (workspace,) in self._database.rows(query, limit)]
 
     def recent(self, workspace: Path | None = None, limit: int = -1) -> list[SessionInfo]:
         """Newest first, without those in which nothing was said."""
