@@ -11,6 +11,7 @@ from stilts.agent.context.fitting import NoRoomError
 from stilts.agent.loop import FreeLoop
 from stilts.agent.run import Answer, Run
 from stilts.agent.setup import Setup
+from stilts.agent.tally import Tally
 from stilts.core.commands import Prompt
 from stilts.core.errors import ContextOverflowError, StiltsError
 from stilts.core.events import Failure, MessageRetracted, Notice, RunFinished, WireUsage
@@ -33,6 +34,8 @@ class Turn:
         self._held: Prompt | None = None
 
     async def take(self, connect: Callable[[], Awaitable[Model]]) -> RunFinished:
+        self._tally = Tally()
+        self._stop_tallying = self._setup.events.subscribe(self._tally)
         self._work = asyncio.create_task(self._answer(connect))
         try:
             answer = await self._work
@@ -110,6 +113,9 @@ class Turn:
 
     def _finish(self, answer: Answer) -> RunFinished:
         emit, turn, run = self._setup.events.emit, self.executor.turn, self.run
+        self._stop_tallying()
+        window = self._setup.window
+        is_counted = run and run.usage.prompt_tokens and answer.status == "done"
         end = RunEnd(
             status=answer.status,
             usage=(run.usage if run else Usage()) + self.executor.delegated,
@@ -118,6 +124,14 @@ class Turn:
             prefill_seconds=run.prefill_seconds if run else 0,
             decode_seconds=run.decode_seconds if run else 0,
             held=self._held,
+            sources=answer.sources,
+            error=answer.error,
+            notices=(*self._tally.notices, *turn.warnings),
+            seconds=self._tally.seconds,
+            thinking_seconds=tuple(self._tally.thinking_seconds),
+            window=window.size,
+            counted=window.used if is_counted else 0,
+            snapshot=turn.id if turn.changed else "",
         )
         try:
             self._close_the_exchange(answer)

@@ -1,7 +1,7 @@
 """The sessions that one process has open, shared by all of its front ends."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from typing import Self
@@ -30,6 +30,8 @@ class Hub:
         self.flags = dict(flags or {})
         self.store = Store(launch.state or home())
         self.sessions: dict[str, Hosted] = {}
+        self.greeters: list[Callable[[Hosted], None]] = []
+        """Each is given every session as it opens, whichever front end opened it."""
         self._closers: dict[str, AsyncExitStack] = {}
         self._changing = asyncio.Lock()
 
@@ -52,6 +54,8 @@ class Hub:
             opening = open_session(launch, feed, **self.flags | flags)
             hosted = Hosted(await stack.enter_async_context(opening), feed)
             self.sessions[hosted.id], self._closers[hosted.id] = hosted, stack
+            for greet in self.greeters:
+                greet(hosted)
             return hosted
 
     async def resume(self, wanted: str, **flags: object) -> Hosted:

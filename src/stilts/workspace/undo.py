@@ -57,12 +57,12 @@ class History:
         with self._journal.locked():
             return recover(self._journal, self._scanner)
 
-    def undo(self) -> Undone:
-        """Take back the latest turn that changed something and is not yet undone."""
+    def undo(self, only: str = "") -> Undone:
+        """Take back the turn of this id, or else the latest that has changes left to undo."""
         if self._journal.folder.exists():
             with self._journal.locked():
                 for turn in self._journal.newest_first():
-                    if undone := self._undo(turn):
+                    if only in ("", turn) and (undone := self._undo(turn)):
                         return undone
         raise StiltsError("Nothing to undo in this folder.")
 
@@ -114,7 +114,7 @@ class Turn:
         """Record what the body does to `paths`, or with None, to the whole workspace."""
         names = None if paths is None else [self._scanner.workspace.name(path) for path in paths]
         call = f"{process_key(os.getpid())}/{secrets.token_hex(4)}"
-        heartbeat = asyncio.create_task(self._beat(self._journal.path(self._id)))
+        heartbeat = asyncio.create_task(self._beat(self._journal.path(self.id)))
         try:
             await _in_thread_to_the_end(self._open, call, names, contents)
             yield
@@ -149,13 +149,13 @@ class Turn:
         self._changes = record.changes
 
     @cached_property
-    def _id(self) -> str:
+    def id(self) -> str:
         """Orders turns by their first tracked call."""
         return f"{time.time_ns():020}-{secrets.token_hex(4)}-{self._session}"
 
     def _load(self) -> Record:
         """From disk each time, because another process may have undone the turn so far."""
-        return self._journal.load(self._id) or Record(self._id, self._label)
+        return self._journal.load(self.id) or Record(self.id, self._label)
 
     def _open(self, call: str, names: list[str] | None, contents: Sequence[bytes] | None) -> None:
         with self._journal.locked():
