@@ -43,6 +43,7 @@ _SAMPLING_OPTIONS = {
     "top_k": "--top-k",
     "min_p": "--min-p",
     "repeat_penalty": "--repeat-penalty",
+    "repeat_last_n": "--repeat-last-n",
     "seed": "--seed",
     "max_tokens": "--predict",
 }

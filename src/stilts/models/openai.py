@@ -19,7 +19,9 @@ from stilts.models.settings import Sampling
 from stilts.models.vendors import PLAIN, Listing, Vendor, listing_of
 
 _EFFORTS = {"off": "none", "low": "low", "medium": "medium", "high": "high", "max": "high"}
-_EXTRAS = frozenset({"stream_options", "reasoning_effort", "top_k", "min_p", "repeat_penalty"})
+_EXTRAS = frozenset(
+    {"stream_options", "reasoning_effort", "top_k", "min_p", "repeat_penalty", "repeat_last_n"}
+)
 _DISPENSABLE = _EXTRAS | {"temperature", "top_p", "seed", "stream"}
 
 

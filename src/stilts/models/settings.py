@@ -23,6 +23,9 @@ class Sampling(Settings):
     repeat_penalty: float | None = Field(
         default=None, gt=0, le=2, description="Penalty on recent tokens; 1 is none."
     )
+    repeat_last_n: int | None = Field(
+        default=None, ge=0, description="How many recent tokens that penalty looks at; 0 is none."
+    )
     seed: int | None = Field(default=None, ge=0, lt=2**32, description="Seed for sampling.")
     max_tokens: int | None = Field(
         default=None, ge=1, description="Most tokens in one reply, thinking included."

@@ -83,6 +83,7 @@ class Requests:
             "top_k": sampling.top_k,
             "min_p": sampling.min_p,
             "repeat_penalty": sampling.repeat_penalty,
+            "repeat_last_n": sampling.repeat_last_n,
             "seed": sampling.seed,
             "num_predict": request.max_tokens or sampling.max_tokens,
             # These replace the model's own, which may be all that ends its turn.
