@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -34,6 +34,8 @@ class Toolbox:
     gate: Gate
     questions: Questions
     inbox: Inbox
+    changing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Agents change files one at a time, or one's snapshot would hold another's changes."""
 
     @property
     def tools(self) -> list[Tool]:
@@ -152,7 +154,7 @@ class Executor:
     async def _run(self, action: Action, effect: Effect) -> ToolResult:
         if effect not in (Effect.WRITE, Effect.EXECUTE) and not action.may_write:
             return await action.run()
-        async with self.turn.track(action.paths, action.contents):
+        async with self.toolbox.changing, self.turn.track(action.paths, action.contents):
             return await action.run()
 
     def _changes(self) -> dict[str, tuple[int, int] | None]:

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stilts.agent.context import lessons
 from stilts.agent.setup import Setup
@@ -29,6 +29,9 @@ from stilts.models.routing.router import Router
 from stilts.safety.approvals import Consents
 from stilts.store.sessions import SessionInfo
 
+if TYPE_CHECKING:
+    from stilts.agent.children import Children
+
 
 @dataclass
 class Session:
@@ -40,6 +43,7 @@ class Session:
     """Carries out a slash command."""
     router: Router
     consents: Consents
+    children: "Children"
 
     def __post_init__(self) -> None:
         self.log, self.events = self.setup.log, self.setup.events
@@ -104,7 +108,7 @@ class Session:
     async def run(self, prompt: commands.Prompt) -> RunFinished:
         """Run a turn, after any that are ahead of it."""
         async with self.exclusive(lambda: turn.cancel()):
-            turn = Turn(prompt, self.setup, self.router)
+            turn = self._turn(prompt)
             self.events.common["run_id"] = secrets.token_hex(4)
             self.events.emit(RunStarted(content=prompt.text))
             try:
@@ -166,6 +170,9 @@ class Session:
     @property
     def _is_running(self) -> bool:
         return "run_id" in self.events.common
+
+    def _turn(self, prompt: commands.Prompt) -> Turn:
+        return Turn(prompt, self.setup, self.router)
 
     def _start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         task = asyncio.create_task(work)

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from stilts.core.errors import UsageError
+from stilts.core.model import Usage
 from stilts.core.settings import Settings
 
 Guidance = Literal["auto", "guided", "free"]
@@ -89,3 +90,10 @@ class AgentSettings(Settings):
 
     def uses(self, aid: Aid) -> bool:
         return aid not in self.without
+
+    def cost_of(self, usage: Usage) -> float:
+        return (
+            (usage.prompt_tokens - usage.cached_tokens) * self.input_price
+            + usage.cached_tokens * self.cached_price
+            + usage.output_tokens * self.output_price
+        ) / 1e6

@@ -151,7 +151,7 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
             setup = Setup(log, events, toolbox, options, Window(config.context_window))
             bound = SessionTools(log, launch.state or home(), root)
             slash = partial(_slash, store, bound, connection)
-            session = Session(info, setup, connection.model, slash, router, consents)
+            session = Session(info, setup, connection.model, slash, router, consents, children)
             toolbox.gate.reviewer = _reviewer(session, config)
             toolbox.gate.planning = log.plan.is_proposed
             children.parent = session

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 
@@ -62,6 +62,9 @@ class Jobs:
 
     def __str__(self) -> str:
         return "\n".join(map(str, self._jobs.values())) or "There are no background tasks."
+
+    def __iter__(self) -> Iterator[Job]:
+        return iter(self._jobs.values())
 
     async def start(
         self, command: str, work: Callable[[Job], Awaitable[str]], emit: Emit, *, writes: bool

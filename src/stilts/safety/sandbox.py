@@ -30,6 +30,8 @@ class Sandbox:
         self.root = root.resolve()
         self.settings = settings
         self.jobs = Jobs()
+        self.variables: dict[str, str] = {}
+        """What the user has set for this session's commands."""
         self._private = list(private)
         if state := os.environ.get("STILTS_HOME"):
             self._private.append(Path(state).expanduser())
@@ -84,7 +86,7 @@ class Sandbox:
             raise ToolError("A command cannot contain a NUL character. Remove it.")
         try:
             with self._scratch_for(reach) as scratch:
-                env = environment.variables(scratch, self.python)
+                env = environment.variables(scratch, self.python) | self.variables
                 if reach.network:
                     env |= environment.network_variables()
                 with await asyncio.to_thread(self._prepare, argv, reach, scratch) as launch:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import accumulate
@@ -39,6 +39,8 @@ class Extensions:
     sources: Sequence[Source] = ()
     skills: Skills = field(default_factory=Skills)
     pinned: Sequence[Tool] = ()
+    playbooks: Mapping[str, Any] = field(default_factory=dict)
+    """Those that a Python program has added, by name."""
     warnings: Sequence[str] = ()
     """Of what was left out, and why."""
     enabled: bool = False
@@ -65,6 +67,10 @@ class Catalog:
     @property
     def has_skills(self) -> bool:
         return any(tool.origin == Skills.ORIGIN and self.admits(tool) for tool in self.known)
+
+    def with_pinned(self, tool: Tool) -> "Catalog":
+        pinned = [*self.extensions.pinned, tool]
+        return replace(self, extensions=replace(self.extensions, pinned=pinned))
 
     def declared(self, window: int) -> list[ToolSpec]:
         """What every request lists. It stays the same when a source starts."""

@@ -41,9 +41,10 @@ async def use(run: Run, text: str) -> Answer | None:
     if not (catalog.extensions.enabled and run.settings.uses("extensions")):
         return None
     await catalog.discover(run.emit)
+    playbooks = dict(registered("stilts.playbooks", as_playbook, run.notify))
     offers = {
         name: _Offer(playbook.__doc__ or "", partial(_play, run, text, name, playbook))
-        for name, playbook in registered("stilts.playbooks", _as_playbook, run.notify)
+        for name, playbook in {**playbooks, **catalog.extensions.playbooks}.items()
     }
     for skill in catalog.extensions.skills if catalog.has_skills else ():
         offers[skill.name] = _Offer(skill.description, partial(_load, run, text, skill))
@@ -115,7 +116,7 @@ async def _in_short(run: Run, text: str, result: str) -> str | None:
     return answer and f"{answer}\nThe whole result is in /evidence {len(run.log.evidence)}."
 
 
-def _as_playbook(name: str, loaded: object) -> tuple[str, Playbook]:
+def as_playbook(name: str, loaded: object) -> tuple[str, Playbook]:
     if not (inspect.iscoroutinefunction(loaded) and loaded.__doc__):
         raise TypeError("it must be an async function (run, task) with a docstring")
     return name, loaded

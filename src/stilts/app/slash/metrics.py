@@ -17,11 +17,7 @@ async def metrics(call: Call) -> str:
     fresh = usage.prompt_tokens - usage.cached_tokens
     calls = Counter(evidence.call.name for evidence in setup.log.evidence)
     index = setup.toolbox.context.index
-    cost = (
-        fresh * prices.input_price
-        + usage.cached_tokens * prices.cached_price
-        + usage.output_tokens * prices.output_price
-    )
+    cost = prices.cost_of(usage)
     rows = {
         "Runs": len(runs),
         "Tokens": f"{usage.prompt_tokens:,} prompt, {usage.output_tokens:,} output",
@@ -33,7 +29,7 @@ async def metrics(call: Call) -> str:
         "Tool calls": ", ".join(f"{name} {count}" for name, count in calls.most_common()) or 0,
         "Prefill": _speed(fresh, sum(run.prefill_seconds for run in runs)),
         "Decode": _speed(usage.output_tokens, sum(run.decode_seconds for run in runs)),
-        "Cost": f"{cost / 1e6:.4f}" if cost else "0 (agent.input_price sets a price)",
+        "Cost": f"{cost:.4f}" if cost else "0 (agent.input_price sets a price)",
     }
     return "\n".join(f"{label:13}{value}" for label, value in rows.items())
 

@@ -10,6 +10,8 @@ import click
 
 if TYPE_CHECKING:
     from stilts.agent.session import Session
+    from stilts.app.hub import Hub
+    from stilts.app.wiring import Launch
     from stilts.core.events import Emit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -82,9 +84,22 @@ def session_options(command: Function) -> Function:
 
 def session_from(options: dict[str, Any], sink: "Emit") -> "AbstractAsyncContextManager[Session]":
     """Open the session that the shared options describe."""
-    from stilts.app.wiring import Launch, open_session
+    from stilts.app.wiring import open_session
+
+    launch, flags = _launch_and_flags(options)
+    return open_session(launch, sink, **flags)
+
+
+def hub_from(options: dict[str, Any]) -> "Hub":
+    """A hub whose sessions start as the shared options describe."""
+    from stilts.app.hub import Hub
+
+    return Hub(*_launch_and_flags(options))
+
+
+def _launch_and_flags(options: dict[str, Any]) -> "tuple[Launch, dict[str, Any]]":
+    from stilts.app.wiring import Launch
 
     for_launch = {field.name for field in fields(Launch)} & options.keys()
     launch = Launch(**{name: options[name] for name in for_launch})
-    flags = {_KEYS.get(k, k): v for k, v in options.items() if k not in for_launch}
-    return open_session(launch, sink, **flags)
+    return launch, {_KEYS.get(k, k): v for k, v in options.items() if k not in for_launch}

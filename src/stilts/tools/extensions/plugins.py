@@ -35,10 +35,10 @@ def failure(error: BaseException) -> str:
 
 
 def plugin_tools(warn: Callable[[str], None]) -> list[Tool]:
-    return [tool for tools in registered("stilts.tools", _as_tools, warn) for tool in tools]
+    return [tool for tools in registered("stilts.tools", as_tools, warn) for tool in tools]
 
 
-def _as_tools(name: str, loaded: object) -> list[Tool]:
+def as_tools(name: str, loaded: object) -> list[Tool]:
     tools: list[Tool] = []
     for each in loaded if isinstance(loaded, list | tuple) else [loaded]:
         if not (isinstance(each, Tool) and each.spec.description):
