@@ -118,6 +118,22 @@ async def test_a_vision_model_is_used_on_request_and_named(tmp_path, context, na
     assert "by a vision model" in result.text and result.details.methods == ("vision model",)
 
 
+async def test_one_model_is_asked_the_same_of_a_picture_once(tmp_path, context):
+    asked = []
+
+    async def count(emit, picture, question):
+        asked.append(question)
+        return "Red."
+
+    lay_out(tmp_path, {"a.png": plain()})
+    for model, query in (("one", "Why?"), ("one", "Why?"), ("one", "How?"), ("two", "Why?")):
+        tools = DocumentTools(DocumentSettings(), count, listen, model.__str__).tools
+        assert (
+            "Red." in (await call(tools[0], context, path="a.png", vision=True, query=query)).text
+        )
+    assert asked == ["Why?", "How?", "Why?"]
+
+
 async def test_a_recording_is_searched_by_its_transcript(tmp_path, context):
     lay_out(tmp_path, {"talk.MP3": b"sound"})
     result = await call(document_ingest, context, path="talk.MP3", query="17")

@@ -23,4 +23,10 @@ def document_tools(config: Config, state: Path, log: Log | None) -> tuple[Tool, 
         reader = MediaReader(config.media, config.runtime, home(), state)
         return await reader.document(path, name, emit)
 
-    return DocumentTools(config.documents, look, listen, bool(config.routing.vision)).tools
+    def vision_model() -> str:
+        name = config.routing.vision or " ".join(log.model if log else [config.model]).strip()
+        return "" if name == "auto" else name
+
+    return DocumentTools(
+        config.documents, look, listen, vision_model, bool(config.routing.vision)
+    ).tools

@@ -1,8 +1,10 @@
 """The tools that read documents and attachments."""
 
 import asyncio
+import hashlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -48,6 +50,8 @@ class DocumentTools:
     settings: DocumentSettings
     look: Callable[[Emit, bytes, str], Awaitable[str]]
     listen: Callable[[Path, str, Emit], Awaitable[Document]]
+    vision_model: Callable[[], str] = str
+    """The model that `look` asks. Its answers are reused only if its name is known."""
     has_a_vision_model: bool = False
     """One is set aside for images, so an attached picture goes to it unasked."""
 
@@ -114,15 +118,22 @@ class DocumentTools:
         if wanted.vision:
             from stilts.knowledge.documents.looking import look_at
 
-            async def look(picture: bytes, question: str) -> str:
-                return await self.look(emit, picture, question)
-
+            look = partial(self._look_once, context)
             return await asyncio.to_thread(
                 library.add, await look_at(path, name, wanted.pages, wanted.query, look)
             )
         return await in_thread(
             emit, lambda report: library.read(path, name, wanted.pages, wanted.ocr, report)
         )
+
+    async def _look_once(self, context: ToolContext, picture: bytes, question: str) -> str:
+        library, model = context.documents, self.vision_model()
+        key = f"vision {hashlib.sha256(picture).hexdigest()} {(model, question)!a}"
+        if model and (seen := await asyncio.to_thread(library.recall, key)):
+            return seen
+        seen = await self.look(context.emit, picture, question)
+        await asyncio.to_thread(library.keep, key, seen.encode(errors="replace").decode())
+        return seen
 
     async def _read_folder(self, context: ToolContext, folder: Path, query: str) -> ToolResult:
         library, seconds = context.documents, self.settings.folder_seconds

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import chain, count
 from pathlib import Path
 
-from stilts.agent.attachments.showing import room
+from stilts.agent.attachments.showing import is_only_queried, room
 from stilts.agent.setup import Setup
 from stilts.core.errors import ToolError
 from stilts.core.messages import Frozen, Message
@@ -18,6 +18,8 @@ from stilts.knowledge.database import is_storable
 from stilts.knowledge.documents.files import MAX_BYTES, checked_version
 from stilts.knowledge.documents.reading import is_image, is_recording
 from stilts.knowledge.documents.threads import in_thread
+from stilts.knowledge.tables.loading import load_table
+from stilts.knowledge.tables.table import Options
 from stilts.store.log import Attachment
 from stilts.tools import passages
 from stilts.tools.context import ToolContext
@@ -30,14 +32,14 @@ _MAX_RECORDING_BYTES = 50 * 10**9
 class Cost(Frozen):
     name: str
     tokens: int | None = None
-    """An estimate. None for a picture or a recording, which is read only when a run needs it."""
+    """An estimate. None for a picture, a recording or a large table, which are not read as text."""
     fits_whole: bool = False
     """In the window as it is now, if it is the only attachment."""
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         if self.tokens is None:
-            return f"{self.name}: it is read at the next prompt."
+            return " ".join([f"{self.name}.", *(self.notes or ["It is read at the next prompt."])])
         fit = (
             "which fit whole" if self.fits_whole else "so each prompt gets the parts that match it"
         )
@@ -79,6 +81,9 @@ async def cost(setup: Setup, path: Path, name: str) -> Cost:
         await asyncio.to_thread(_check_picture, path)
     if is_image(path.name) or is_recording(path.name):
         return Cost(name=name)
+    if is_only_queried(path):
+        rows = (await asyncio.to_thread(load_table, path, name, Options())).table.rows
+        return Cost(name=name, notes=(f"Its {rows:,} rows are queried as a table.",))
     read = context.documents.read
     document = await in_thread(context.emit, lambda report: read(path, name, report=report))
     text = "\n\n".join(passages.labelled(document.blocks))

@@ -14,6 +14,8 @@ from stilts.core.messages import Message, Text
 from stilts.core.model import Request
 from stilts.knowledge.documents.files import MAX_BYTES
 from stilts.knowledge.documents.reading import format_of, is_image, is_recording
+from stilts.knowledge.tables.loading import is_table
+from stilts.knowledge.tables.table import Table
 from stilts.store.log import Attachment, Body, Log, RunEnd
 from stilts.tools.attached import current
 from stilts.tools.passages import Extract
@@ -26,6 +28,7 @@ _FULLEST = 0.7
 """Any fuller, and the conversation would be compacted to make room."""
 _LEAST_CHARS = 600
 _SAMPLE_CHARS = 2_000
+_LARGE_TABLE_BYTES = 2_000_000
 _NUMBERING = 1.3
 """How much line numbers add to code."""
 
@@ -42,6 +45,11 @@ def fresh(log: Log) -> list[str]:
 
 def _ends_a_whole_run(body: Body) -> bool:
     return isinstance(body, RunEnd) and body.status != "canceled" and not body.held
+
+
+def is_only_queried(path: Path) -> bool:
+    """The passages of a large table are slow to index, and would say little of it."""
+    return is_table(path.name) and path.is_file() and path.stat().st_size > _LARGE_TABLE_BYTES
 
 
 def room(window: Window, used: int, text: str = "") -> int:
@@ -96,11 +104,12 @@ class _Showing:
             await self._show_picture()
             return 0
         whole_room = room(run.window, used)
-        texts = [await self._read(chars := int(whole_room * share))]
+        chars = int(whole_room * share)
+        texts = ["" if is_only_queried(self.path) else await self._read(chars)]
         if (dense_room := room(run.window, used, texts[0])) * share < len(texts[0]) * 0.9:
             whole_room = dense_room
             texts = [await self._read(chars := int(whole_room * share))]
-        if format_of(name) in ("delimited", "xlsx"):
+        if format_of(name) in ("delimited", "xlsx") or is_only_queried(self.path):
             texts.append(await self._profile(chars))
         held = "\n".join(message.text for message in run.log.messages)
         if unseen := "\n".join(text for text in texts if text not in held):
@@ -119,6 +128,8 @@ class _Showing:
                 self._tell(f"Read all of {name}.", outcome)
                 return outcome.result.text
         query = run.prompt.text.replace(name, " ")[-_SAMPLE_CHARS:].strip()
+        if is_image(name) and not self.is_new:
+            query = ""  # Or a vision model would look again at every turn.
         outcome = await self._call("read_attachment", chars, name=name, query=query)
         if not _extract(outcome, run, name).shown:
             if not self.is_new and any(name in message.text for message in run.log.messages[:-1]):
@@ -134,7 +145,10 @@ class _Showing:
     async def _profile(self, chars: int) -> str:
         """Some rows say little of a table, so the model also gets figures on all of them."""
         outcome = await self._call("describe_table", chars // 2, path=self.attachment.name)
-        return f"{outcome.result.text}\nquery_table computes over all rows." if outcome.ok else ""
+        if not isinstance(table := outcome.result.details, Table):
+            return f"It cannot be queried as a table. {outcome.result.text}"
+        self._tell(f"Described the columns of {table.path} from all {table.rows:,} rows.", outcome)
+        return f"{outcome.result.text}\nquery_table computes over all rows."
 
     async def _show_picture(self) -> None:
         from stilts.models.images import image_part

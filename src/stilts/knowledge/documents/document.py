@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -86,7 +85,7 @@ def sheet_lines(cells: Iterable[Sequence[object]], place: str = "") -> list[Line
     """Any titles, then the table. Its rows are numbered from the one below the header."""
     rows = [list(map(str, row)) for row in cells if row]
     top = next((n for n, row in enumerate(rows) if len(row) - row.count("") > 1), len(rows))
-    used = [n for n, column in enumerate(zip_longest(*rows[top:])) if any(column)]
+    used = sorted({n for row in rows[top:] for n, cell in enumerate(row) if cell})
     table = table_lines([row[used[0] : used[-1] + 1] for row in rows[top:]]) if used else []
     # A blank line, the header and its rule come before the first row.
     body = [Line(line.text, max(n - 2, 1), place) for n, line in enumerate(table)]

@@ -32,6 +32,7 @@ _HEADING_CHARS = 100
 _PROSE_CHARS = 24
 _WORD = re.compile(r"[^\W\d]{2}")
 _MARKER = re.compile(r"[^\w\s]|o|\(?\w{1,2}\)|\d{1,2}\.")
+_MOST_COLUMNS = 12
 _MOST_FRAGMENTS = 5_000
 """A page with more is a map or a drawing, and is left in its own order."""
 
@@ -104,7 +105,8 @@ def _region(rows: Sequence[Row], order: dict[Fragment, int], body: float) -> Ite
     plain: list[Row] = []
     lines: Iterable[Line]
     for band, gutters in _bands(rows):
-        if column := next((g for g in gutters if _parts_columns(band, g, order)), None):
+        between = gutters if len(gutters) < _MOST_COLUMNS else []
+        if column := next((g for g in between if _parts_columns(band, g, order)), None):
             sides = (_region(_rows(side), order, body) for side in _sides(band, column))
             lines, below = chain(*sides), band[:0]
         elif (table := _table_rows(band)) and gutters:

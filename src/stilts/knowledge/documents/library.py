@@ -99,6 +99,13 @@ class Library:
         self._run(lambda db: shelves.add(db, document))
         return document
 
+    def recall(self, key: str) -> str | None:
+        """A text that was slow to come by, if it was kept."""
+        return self._run(lambda db: shelves.memo(db, key))
+
+    def keep(self, key: str, text: str) -> None:
+        self._run(lambda db: shelves.keep_memo(db, key, text))
+
     def _shelve(
         self, db: sqlite3.Connection, source: Source, name: str, step: Progress | None = None
     ) -> Reading:
