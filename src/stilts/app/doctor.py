@@ -175,4 +175,6 @@ async def _sandbox(root: Path, config: Config) -> Finding:
         return Finding("sandbox", "fail", f"Python fails in it ({done.output.strip()}). {advice}")
     if sandbox.name == "landlock":
         return Finding("sandbox", "warn", f"Landlock, which cannot protect .git. {_GET_BUBBLEWRAP}")
+    if sandbox.name == "seatbelt":
+        return Finding("sandbox", "warn", "sandbox-exec starts, but its profile is untested.")
     return Finding("sandbox", "ok", f"{sandbox.name} works.")
