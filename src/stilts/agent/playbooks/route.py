@@ -12,6 +12,7 @@ from stilts.agent.playbooks import (
     compute,
     direct,
     extension,
+    lookup,
     read,
     repair,
 )
@@ -23,6 +24,7 @@ from stilts.agent.run import Answer, Run
 from stilts.core.errors import ToolError
 from stilts.core.messages import Message
 from stilts.knowledge.tables.loading import is_table
+from stilts.tools.web import WEB_TOOLS
 from stilts.workspace.syntax import language_of
 
 Playbook = Callable[[Run, Task], Awaitable[Answer | None]]
@@ -67,7 +69,7 @@ async def _with_memories(run: Run, result: Answer) -> Answer:
 
 
 async def _handle(run: Run) -> Answer | None:
-    follows_evidence = bool(run.log.evidence)
+    follows_evidence = any(each.call.name not in WEB_TOOLS for each in run.log.evidence)
     if run.prompt.skill:
         return await extension.follow(run)
     text = await parts.standalone(run)
@@ -79,11 +81,14 @@ async def _handle(run: Run) -> Answer | None:
     if run.prompt.material:
         return await _with_material(run, text, odds)
     if odds["reply"] > _SURELY and not (literals.code_names(text) or set(text) & set("._`/(")):
-        return await direct.reply(run)  # Without waiting for the index of a large folder.
+        # Without waiting for the index of a large folder.
+        return await lookup.if_wanted(run, Task(text, ()), "reply") or await direct.reply(run)
     task = await observe(run, text)
     chosen = intent.weigh(run, task, odds)
     if chosen in ("fix", "edit") and await intent.only_asks(run, task):
         chosen = "search"
+    if looked_up := await lookup.if_wanted(run, task, chosen):
+        return looked_up
     if chosen == "run" and len(clauses := parts.clauses(text.rstrip(". "))) > 1:
         # A repair runs the check itself, so it covers both parts of "run it, and mend it".
         then = await intent.guess(run, clauses[-1])

@@ -75,6 +75,30 @@ _SCOPE = Question(
     ],
     opening="The question is",
 )
+_WEB = Question(
+    """Pick the tool for each message.
+web: the message tells you to use the internet
+news: it asks about the latest events, prices or releases in the world
+local: anything else""",
+    [
+        (request, f"Use: {tool}")
+        for request, tool in (
+            ("Where is the session cookie signed?", "local"),
+            ("Search the web for how nginx picks a server block", "web"),
+            ("Who painted the Mona Lisa?", "local"),
+            ("What is the newest version of Node?", "news"),
+            ("Search the code for uses of the old logger", "local"),
+            ("how tall is Ben Nevis? look it up online", "web"),
+            ("Which port does the web server listen on?", "local"),
+            ("Does Safari support WebGPU yet?", "news"),
+            ("Make the download retry three times", "local"),
+            ("google what exit code 137 means", "web"),
+            ("What is the current page size?", "local"),
+            ("How do I reverse a list in JavaScript?", "local"),
+        )
+    ],
+    opening="Use:",
+)
 _SYNONYMS = {"correct": "fix", "repair": "fix", "debug": "fix"}
 _SHOWN_CHARS = 400
 _SENTENCE_END = re.compile(r"(?<=[.!;:])\s+")
@@ -151,3 +175,8 @@ async def odds_of_general(run: Run, text: str) -> float:
     """How likely it is that anyone could answer, without the user's files."""
     odds = await choose(run, _SCOPE.about(text[:_SHOWN_CHARS]), ["specific", "general"])
     return odds["general"]
+
+
+async def odds_of_web(run: Run, text: str) -> dict[str, float]:
+    """Of `web`, an order to search it, and `news`, a question whose answer goes out of date."""
+    return await choose(run, _WEB.about(text[:_SHOWN_CHARS]), ["local", "web", "news"])
