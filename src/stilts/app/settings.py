@@ -1,6 +1,6 @@
 """Every setting: the ones that flags also set, then one table for each layer."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -21,6 +21,19 @@ from stilts.safety.permissions import PermissionSettings
 from stilts.safety.settings import CommandSettings
 from stilts.tools.extensions.settings import ExtensionSettings
 from stilts.workspace.settings import WorkspaceSettings
+
+
+class TuiSettings(Settings):
+    theme: Literal["terminal", "dark", "light"] = Field(
+        default="terminal", description="The colours: terminal (its own), dark or light."
+    )
+    mouse: bool = Field(default=False, description="Capture the mouse from the start.")
+    editor: Annotated[str, NEEDS_TRUST] = Field(
+        default="", description="The command for ctrl+t; empty means $VISUAL or $EDITOR."
+    )
+    diff_viewer: Annotated[str, NEEDS_TRUST] = Field(
+        default="", description="The command for ctrl+g; empty means the built-in viewer."
+    )
 
 
 class Config(Settings):
@@ -59,3 +72,4 @@ class Config(Settings):
     web: WebSettings = Field(default_factory=WebSettings)
     documents: DocumentSettings = Field(default_factory=DocumentSettings)
     media: MediaSettings = Field(default_factory=MediaSettings)
+    tui: TuiSettings = Field(default_factory=TuiSettings)
