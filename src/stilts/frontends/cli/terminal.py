@@ -44,7 +44,7 @@ class Status:
         if isinstance(event, Notice):
             self.line(event.content)
         elif isinstance(event, Progress):
-            self.passing(_describe(event))
+            self.passing(describe(event))
 
     def line(self, text: str, colour: str | None = None) -> None:
         self.clear()
@@ -75,7 +75,7 @@ class Status:
         self._live.update(Text("\n".join(tail), style="dim"))
 
 
-def _describe(progress: "Progress") -> str:
+def describe(progress: "Progress") -> str:
     if not progress.total:
         return progress.content
     amount = f"{progress.done:,} of {progress.total:,}"

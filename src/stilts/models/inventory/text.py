@@ -10,14 +10,14 @@ from stilts.runtime.machine import size_text
 
 
 def table(listed: ModelsListed) -> str:
-    rows = [_cells(entry, listed.pinned) for entry in listed.models]
+    rows = [cells(entry, listed.pinned) for entry in listed.models]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     paired = zip(listed.models, rows, strict=True)
     for location, group in groupby(paired, lambda pair: pair[0].location):
         lines.append(location.capitalize())
-        for entry, cells in group:
-            padded = (cell.ljust(n) for cell, n in zip(cells, widths, strict=True) if n)
+        for entry, row in group:
+            padded = (cell.ljust(n) for cell, n in zip(row, widths, strict=True) if n)
             lines.append(f"  {'  '.join(padded)}".rstrip())
             lines += [f"    Unavailable. {entry.unavailable}"] if entry.unavailable else []
     return "\n".join(lines)
@@ -71,7 +71,7 @@ def _aligned(facts: dict[str, object]) -> str:
     return "\n".join(f"{label:15} {value}" for label, value in facts.items() if value)
 
 
-def _cells(entry: ModelEntry, pinned: str) -> tuple[str, ...]:
+def cells(entry: ModelEntry, pinned: str) -> tuple[str, ...]:
     return (
         entry.name,
         _parameters(entry),
