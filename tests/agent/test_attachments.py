@@ -101,7 +101,7 @@ async def test_some_rows_of_a_table_come_with_the_count_of_all(root, ask):
 
 
 async def test_a_large_table_is_described_and_not_quoted(root, ask, monkeypatch):
-    monkeypatch.setattr("stilts.agent.attachments.showing._LARGE_TABLE_BYTES", 1_000)
+    monkeypatch.setattr("stilts.agent.attachments.showing.LARGE_TABLE_BYTES", 1_000)
     async with talking_to(model := ScriptedModel("Sales."), root) as talk:
         await ask(talk, "What is in Ayr?", "sales.csv")
     assert "with 159 rows" in model.last_said and "100 | Ayr" not in model.last_said

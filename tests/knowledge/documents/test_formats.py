@@ -96,6 +96,11 @@ def test_a_delimited_file_is_a_table(passages, encode, separator):
     assert passages("a.CSV", encode(text)) == [("rows 1-2", table)]
 
 
+def test_a_title_of_two_cells_is_not_taken_for_the_header(passages):
+    [(_, text)] = passages("a.csv", "Exported,May\na,b,c,d\n1,2,3,4\n5,6,7,8\n")
+    assert text.startswith("Exported May\n\n| a | b | c | d |\n|---")
+
+
 def test_each_part_of_a_long_table_has_the_header_and_its_own_rows(passages):
     found = passages("a.csv", "id,item\n" + "".join(f"{n},thing\n" for n in range(1, 160)))
     assert len(found) > 2 and found[-1][0].endswith("-159")
@@ -159,6 +164,14 @@ def test_archives_that_unpack_to_too_much_are_refused(passages, suffix, monkeypa
 def test_the_cause_of_a_refusal_is_named(passages, name, content, cause):
     with pytest.raises(ToolError, match=cause):
         passages(name, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "piece"), [("a.txt", "a\n"), ("a.csv", "1\n"), ("a.html", "<p>"), ("a.json", "1,")]
+)
+def test_a_file_of_too_many_small_pieces_is_refused_unparsed(passages, name, piece):
+    with pytest.raises(ToolError, match="over 1,000,000"):
+        passages(name, piece * 1_000_001)
 
 
 def test_a_picture_of_too_many_pixels_is_refused(passages, monkeypatch):

@@ -12,7 +12,7 @@ from stilts.agent.run import Run
 from stilts.core.errors import ToolError
 from stilts.core.messages import Message, Text
 from stilts.core.model import Request
-from stilts.knowledge.documents.files import MAX_BYTES
+from stilts.knowledge.documents.files import LARGE_TABLE_BYTES, MAX_BYTES
 from stilts.knowledge.documents.reading import format_of, is_image, is_recording
 from stilts.knowledge.tables.loading import is_table
 from stilts.knowledge.tables.table import Table
@@ -28,7 +28,6 @@ _FULLEST = 0.7
 """Any fuller, and the conversation would be compacted to make room."""
 _LEAST_CHARS = 600
 _SAMPLE_CHARS = 2_000
-_LARGE_TABLE_BYTES = 2_000_000
 _NUMBERING = 1.3
 """How much line numbers add to code."""
 
@@ -48,8 +47,7 @@ def _ends_a_whole_run(body: Body) -> bool:
 
 
 def is_only_queried(path: Path) -> bool:
-    """The passages of a large table are slow to index, and would say little of it."""
-    return is_table(path.name) and path.is_file() and path.stat().st_size > _LARGE_TABLE_BYTES
+    return is_table(path.name) and path.is_file() and path.stat().st_size > LARGE_TABLE_BYTES
 
 
 def room(window: Window, used: int, text: str = "") -> int:

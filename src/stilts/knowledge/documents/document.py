@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Literal, NamedTuple
 
 from pydantic import Field
@@ -84,10 +85,15 @@ def table_lines(rows: Sequence[Sequence[str]], number: int = 0, place: str = "")
 def sheet_lines(cells: Iterable[Sequence[object]], place: str = "") -> list[Line]:
     """Any titles, then the table. Its rows are numbered from the one below the header."""
     rows = [list(map(str, row)) for row in cells if row]
-    top = next((n for n, row in enumerate(rows) if len(row) - row.count("") > 1), len(rows))
+    filled = [len(row) - row.count("") for row in rows]
+    least = max(median(filled or [0]) / 2, 1)
+    top = next((n for n, count in enumerate(filled) if count > least), len(rows))
     used = sorted({n for row in rows[top:] for n, cell in enumerate(row) if cell})
     table = table_lines([row[used[0] : used[-1] + 1] for row in rows[top:]]) if used else []
     # A blank line, the header and its rule come before the first row.
     body = [Line(line.text, max(n - 2, 1), place) for n, line in enumerate(table)]
-    titles = [Line("".join(row), 1 if body else n, place) for n, row in enumerate(rows[:top], 1)]
+    titles = [
+        Line(" ".join(filter(None, row)), 1 if body else n, place)
+        for n, row in enumerate(rows[:top], 1)
+    ]
     return titles + body

@@ -9,7 +9,7 @@ from lxml import etree  # type: ignore[import-untyped]
 
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents.document import Content, Line, Source
-from stilts.knowledge.documents.files import check_archive, parsing
+from stilts.knowledge.documents.files import check_archive, check_count, parsing
 from stilts.knowledge.documents.html import lines_of
 from stilts.workspace.text import decode
 
@@ -26,8 +26,10 @@ def read(source: Source) -> Content:
             chapters = _chapters(book)
             if not _encrypted(book).isdisjoint(chapters):
                 raise ToolError(f"{name} is encrypted (DRM). Use a copy without it.")
-            for number, chapter in enumerate(chapters, 1):
-                found = lines_of(decode(book.read(chapter), f"{chapter} in {name}").text, name)
+            texts = [decode(book.read(each), f"{each} in {name}").text for each in chapters]
+            check_count(source.path, sum(text.count("<") for text in texts), "tags")
+            for number, text in enumerate(texts, 1):
+                found = lines_of(text, name)
                 if found and not any(line.is_heading for line in found):
                     found = [line._replace(place=f"part {number}") for line in found]
                 lines += found

@@ -9,6 +9,9 @@ from pathlib import Path
 from stilts.core.errors import ToolError
 
 MAX_BYTES = 100_000_000
+MAX_LINES = 1_000_000
+LARGE_TABLE_BYTES = 2_000_000
+"""The passages of a larger table are slow to index, and would say little of it."""
 
 _MAX_RATIO = 200
 _MAX_MEMBERS = 20_000
@@ -37,6 +40,15 @@ def checked_version(path: Path, limit: int = MAX_BYTES) -> Version:
             f"and the limit is {limit:,}. Split it."
         )
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def check_count(path: Path, count: int, what: str) -> None:
+    """Each costs memory, however short it is."""
+    if count > MAX_LINES:
+        raise ToolError(
+            f"{path.name} is too large to read as a document: it has over {MAX_LINES:,} {what}. "
+            "Split it or, if it is data, use query_table."
+        )
 
 
 @contextmanager

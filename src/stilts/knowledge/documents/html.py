@@ -8,7 +8,7 @@ from lxml import etree  # type: ignore[import-untyped]
 
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents.document import Content, Line, Source, table_lines
-from stilts.knowledge.documents.files import parsing
+from stilts.knowledge.documents.files import check_count, parsing
 from stilts.knowledge.documents.text import text_of
 
 _BLOCKS = {
@@ -27,10 +27,10 @@ Element = Any
 
 
 def read(source: Source) -> Content:
+    markup = text_of(source.path)
+    check_count(source.path, markup.count("<"), "tags")
     with parsing(source.path):
-        return Content(
-            lines_of(text_of(source.path), source.path.name), unit="paragraph", has_markup=False
-        )
+        return Content(lines_of(markup, source.path.name), unit="paragraph", has_markup=False)
 
 
 def lines_of(markup: str, name: str = "The page") -> list[Line]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents.document import Content, Line, Source
+from stilts.knowledge.documents.files import check_count
 from stilts.knowledge.documents.text import text_of
 from stilts.knowledge.tables.records import top_values
 
@@ -15,12 +16,14 @@ _PATH_CHARS = 120
 
 def read(source: Source) -> Content:
     name = source.path.name
+    text = text_of(source.path)
+    check_count(source.path, text.count(","), "commas")
     try:
-        values = [value for value, _ in top_values(text_of(source.path), name)]
+        values = [value for value, _ in top_values(text, name)]
         texts = list(_entries(values[0] if len(values) == 1 else values, "")) if values else []
     except RecursionError:
         raise ToolError(f"{name} is nested too deeply to be read.") from None
-    lines = [Line(text, number) for number, text in enumerate(texts, 1)]
+    lines = [Line(entry, number) for number, entry in enumerate(texts, 1)]
     return Content(lines, unit="value", has_markup=False)
 
 

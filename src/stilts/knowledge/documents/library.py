@@ -15,7 +15,7 @@ from stilts.core.messages import Frozen
 from stilts.knowledge import database
 from stilts.knowledge.documents import finding, ocr, shelves
 from stilts.knowledge.documents.document import Document, Reading, Report, Source
-from stilts.knowledge.documents.files import checked_version
+from stilts.knowledge.documents.files import LARGE_TABLE_BYTES, checked_version
 from stilts.knowledge.documents.finding import Hit
 from stilts.knowledge.documents.reading import format_of, parse, refuse_other_office_formats
 from stilts.knowledge.refresh import is_settled
@@ -78,6 +78,7 @@ class Library:
             for done, (name, path) in enumerate(files.items()):
                 step = Progress(content="Reading documents", done=done, total=len(files))
                 try:
+                    _refuse_large_workbook(path, name)
                     reading = self._shelve(db, Source(path, report=in_time), name, step)
                     readings.append(Reading(**dict(reading)))
                 except _LateError:
@@ -139,6 +140,11 @@ class Library:
                 f"Cannot use the document cache at {self._path} ({error}). "
                 "Check that its folder is writable and has space. The file is safe to delete."
             ) from None
+
+
+def _refuse_large_workbook(path: Path, name: str) -> None:
+    if format_of(name) == "xlsx" and path.is_file() and path.stat().st_size > LARGE_TABLE_BYTES:
+        raise ToolError(f"{name} is a large table. Use query_table.")
 
 
 def _keyed(document: Document, key: str) -> Document:

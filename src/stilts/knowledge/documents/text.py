@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from stilts.knowledge.documents.document import Content, Line, Source
-from stilts.knowledge.documents.files import checked_version
+from stilts.knowledge.documents.files import check_count, checked_version
 from stilts.workspace.text import read_text
 
 MAX_BYTES = 20_000_000
@@ -19,7 +19,9 @@ def read(source: Source) -> Content:
 
 def text_of(path: Path) -> str:
     checked_version(path, MAX_BYTES)
-    return read_text(path, MAX_BYTES).text
+    text = read_text(path, MAX_BYTES).text
+    check_count(path, text.count("\n"), "lines")
+    return text
 
 
 def numbered(text: str) -> list[Line]:
