@@ -56,6 +56,10 @@ class Feed:
         """The lowest `after` that `follow` can still serve."""
         return self.seq - len(self._kept)
 
+    def latest(self) -> list[Event]:
+        """Those that are still kept."""
+        return [event for event, _ in self._kept]
+
     async def changed(self) -> None:
         """Wait for the next event, or for the end."""
         if not self.is_closed:
