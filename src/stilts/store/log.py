@@ -129,7 +129,8 @@ _TREE = """
     SELECT id, parent,
         kind = 'message' AND json_extract(body, '$.role') = 'user'
             AND NOT json_extract(body, '$.from_harness'),
-        kind = 'run_end' OR (kind = 'branch' AND json_extract(body, '$.why') = 'delete')
+        kind = 'run_end',
+        kind = 'branch' AND json_extract(body, '$.why') = 'delete'
     FROM entries WHERE session = ? AND agent = ? ORDER BY id
 """
 
@@ -210,14 +211,17 @@ class Log:
                 self.append(body)
 
     def versions(self) -> dict[int, list[int]]:
-        """For each prompt on any branch, the prompts that stand in its place, oldest first."""
+        """For the first entry of each turn on any branch, those of all the turns in its place."""
         place: dict[int | None, int] = {None: 0}
-        prompts: dict[int, list[int]] = {}
-        for entry_id, parent, is_prompt, is_end in self._database.rows(_TREE, *self._owner):
-            if is_prompt:
-                prompts.setdefault(place[parent], []).append(entry_id)
-            place[entry_id] = entry_id if is_prompt or is_end else place[parent]
-        return {each: rivals for rivals in prompts.values() for each in rivals}
+        prompts = set[int]()
+        turns: dict[int, list[int]] = {}
+        for each, parent, is_prompt, is_end, is_gap in self._database.rows(_TREE, *self._owner):
+            # Of a prompt that did not fit, only the end of its run is left.
+            if is_prompt or (is_end and place[parent] not in prompts):
+                turns.setdefault(place[parent], []).append(each)
+            prompts.update([each] * is_prompt)
+            place[each] = each if is_prompt or is_end or is_gap else place[parent]
+        return {each: rivals for rivals in turns.values() for each in rivals}
 
     def switch_to(self, entry_id: int) -> None:
         """Go on with the branch on which this entry was last used."""

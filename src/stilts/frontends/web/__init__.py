@@ -1,0 +1,1 @@
+"""The chat app in the browser, and the HTTP API under it."""

@@ -1,0 +1,1 @@
+"""The routes under /api, a module to each subject."""
