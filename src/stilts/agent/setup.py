@@ -30,6 +30,8 @@ class Options:
     settings: AgentSettings = field(default_factory=AgentSettings)
     can_steer: Callable[[Model], bool] = lambda model: model.capabilities.native_calls
     """What `auto` guidance goes by."""
+    looks_up: bool = False
+    """Without tools, a question may still be looked up on the web."""
 
     def is_guided(self, model: Model) -> bool:
         steers = self.guidance == "free" or (self.guidance == "auto" and self.can_steer(model))

@@ -97,10 +97,11 @@ class Turn:
 
     async def _lead(self, run: Run) -> Answer:
         setup = self._setup
-        if setup.options.is_guided(run.model):
+        only_web = setup.options.looks_up and not setup.options.tools
+        if only_web or setup.options.is_guided(run.model):
             from stilts.agent.playbooks.route import guide  # The free loop need not wait for it.
 
-            if answer := await guide(run):
+            if answer := await guide(run, only_web=only_web):
                 return answer
         return await FreeLoop(run, setup.tools).answer()
 

@@ -36,10 +36,10 @@ _PERHAPS_GENERAL = 0.28
 _MATERIAL_CHARS = 2_000
 
 
-async def guide(run: Run) -> Answer | None:
+async def guide(run: Run, *, only_web: bool = False) -> Answer | None:
     """None if no playbook fits, which leaves the request to the free loop."""
     try:
-        result = await _handle(run)
+        result = await (_look_up(run) if only_web else _handle(run))
     except UndecidedError:
         run.executor.turn.rollback()
         return None
@@ -66,6 +66,10 @@ async def _with_memories(run: Run, result: Answer) -> Answer:
             return replace(result, text=f"{result.text}\n{memories}")
         run.notify(memories)
     return result
+
+
+async def _look_up(run: Run) -> Answer | None:
+    return await lookup.if_wanted(run, Task(await parts.standalone(run), ()), "reply")
 
 
 async def _handle(run: Run) -> Answer | None:

@@ -28,6 +28,7 @@ _MODULE_OF = {
     "tools": "tools",
     "undo": "undo",
     "vram": "vram",
+    "web": "web",
 }
 
 
