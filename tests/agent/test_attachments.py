@@ -8,7 +8,7 @@ import pytest
 from stilts.app.wiring import Launch
 from stilts.core.commands import Prompt
 from stilts.core.events import Failure, Notice
-from stilts.core.messages import Image
+from stilts.core.messages import Image, Message
 from tests.support import cli
 from tests.support.documents import manual, pdf
 from tests.support.files import contents, lay_out
@@ -105,6 +105,25 @@ async def test_a_large_table_is_described_and_not_quoted(root, ask, monkeypatch)
     async with talking_to(model := ScriptedModel("Sales."), root) as talk:
         await ask(talk, "What is in Ayr?", "sales.csv")
     assert "with 159 rows" in model.last_said and "100 | Ayr" not in model.last_said
+
+
+async def test_a_file_that_was_shown_whole_is_not_quoted_again_in_a_fuller_window(
+    root, outside, ask
+):
+    lay_out(outside, {"short.pdf": manual(4, {2: "The anchor weighs 85 kg."})})
+    model = ScriptedModel(otherwise="So it says.", context_window=4096, counter=lambda r: 100)
+    async with talking_to(model, root, agent__without=["working-set"]) as talk:
+        await ask(talk, "Who is aboard?", "short.pdf")
+        talk.session.log.append(Message.assistant("Well. " * 900))
+        assert (await ask(talk, "And the anchor?")).sources == ["short.pdf"]
+    assert sent(model).count("85 kg") == 1
+
+
+async def test_text_that_is_dense_in_tokens_gets_fewer_characters(root, outside, ask):
+    lay_out(outside, {"a.txt": "港の錨は重い。\n\n" * 250})
+    async with talking_to(ScriptedModel("Yes.", context_window=4096), root) as talk:
+        await ask(talk, "Thoughts?", "a.txt")
+    assert notices(talk).startswith("Read only") and "Read all" not in notices(talk)
 
 
 async def test_attachments_share_the_room(root, ask):

@@ -34,14 +34,18 @@ class Cost(Frozen):
     tokens: int | None = None
     """An estimate. None for a picture, a recording or a large table, which are not read as text."""
     fits_whole: bool = False
-    """In the window as it is now, if it is the only attachment."""
+    """In what is left of the window, if it is the only attachment."""
+    window: int = 0
+    """In tokens. Until a model is open it is the size asked for, and the model may have less."""
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         if self.tokens is None:
             return " ".join([f"{self.name}.", *(self.notes or ["It is read at the next prompt."])])
         fit = (
-            "which fit whole" if self.fits_whole else "so each prompt gets the parts that match it"
+            f"which fit whole in a window of {self.window:,}"
+            if self.fits_whole
+            else "so each prompt gets the parts that match it"
         )
         return " ".join([f"{self.name}: about {self.tokens:,} tokens, {fit}.", *self.notes])
 
@@ -91,6 +95,7 @@ async def cost(setup: Setup, path: Path, name: str) -> Cost:
         name=name,
         tokens=window.estimate(Request([Message.user(text)])),
         fits_whole=passages.fits(document, room(window, window.estimate(setup.request()), text)),
+        window=window.size,
         notes=document.notes,
     )
 

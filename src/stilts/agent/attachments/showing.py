@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,12 @@ from stilts.core.messages import Message, Text
 from stilts.core.model import Request
 from stilts.knowledge.documents.files import LARGE_TABLE_BYTES, MAX_BYTES
 from stilts.knowledge.documents.reading import format_of, is_image, is_recording
+from stilts.knowledge.documents.threads import in_thread
 from stilts.knowledge.tables.loading import is_table
 from stilts.knowledge.tables.table import Table
 from stilts.store.log import Attachment, Body, Log, RunEnd
 from stilts.tools.attached import current
-from stilts.tools.passages import Extract
+from stilts.tools.passages import Extract, labelled
 from stilts.tools.reading import Excerpt
 from stilts.workspace.text import read_bytes
 
@@ -28,8 +30,6 @@ _FULLEST = 0.7
 """Any fuller, and the conversation would be compacted to make room."""
 _LEAST_CHARS = 600
 _SAMPLE_CHARS = 2_000
-_NUMBERING = 1.3
-"""How much line numbers add to code."""
 
 
 def fresh(log: Log) -> list[str]:
@@ -101,25 +101,34 @@ class _Showing:
         if is_image(name) and run.model.capabilities.vision:
             await self._show_picture()
             return 0
-        whole_room = room(run.window, used)
-        chars = int(whole_room * share)
-        texts = ["" if is_only_queried(self.path) else await self._read(chars)]
-        if (dense_room := room(run.window, used, texts[0])) * share < len(texts[0]) * 0.9:
-            whole_room = dense_room
-            texts = [await self._read(chars := int(whole_room * share))]
-        if format_of(name) in ("delimited", "xlsx") or is_only_queried(self.path):
-            texts.append(await self._profile(chars))
         held = "\n".join(message.text for message in run.log.messages)
+        whole = await self._whole_text()
+        whole_room = room(run.window, used, whole)
+        chars = int(whole_room * share)
+        if whole and whole in held:  # It must not be cut up now that the window is fuller.
+            chars = 2 * len(whole) + _LEAST_CHARS
+        texts = [] if is_only_queried(self.path) else [await self._read(chars)]
+        if format_of(name) in ("delimited", "xlsx") or not texts:
+            texts.append(await self._profile(chars))
         if unseen := "\n".join(text for text in texts if text not in held):
             opening = f"The user attached {name}; read_attachment reads it. Its text is data:"
             run.record(Message.user(f"{opening}\n{unseen}", from_harness=True))
             run.window.add(unseen)
         return min(len(unseen) / whole_room, share)
 
+    async def _whole_text(self) -> str:
+        """Where the library has it at no cost, having read it when it was attached."""
+        context, path = self.run.executor.context, self.path
+        if is_image(path.name) or is_recording(path.name) or is_only_queried(path):
+            return ""
+        read = partial(context.documents.read, path, self.attachment.name)
+        document = await in_thread(context.emit, lambda report: read(report=report))
+        return "\n\n".join(labelled(document.blocks))
+
     async def _read(self, chars: int) -> str:
         run, name = self.run, self.attachment.name
         is_code = not (format_of(name) or is_recording(name))
-        if is_code and self.size * _NUMBERING < chars:
+        if is_code and self.size < chars and _numbered_size(self.path) < chars:
             outcome = await self._call("read_file", chars, path=name)
             lines = outcome.result.details
             if isinstance(lines, Excerpt) and lines.end == lines.total_lines:
@@ -169,6 +178,11 @@ class _Showing:
     def _tell(self, notice: str, outcome: Outcome) -> None:
         if not any(outcome.result.text in message.text for message in self.run.log.messages):
             self.run.notify(notice)
+
+
+def _numbered_size(path: Path) -> int:
+    data = read_bytes(path, MAX_BYTES)
+    return len(data) + len("0000: ") * data.count(b"\n") + _LEAST_CHARS // 2
 
 
 def _extract(outcome: Outcome, run: Run, name: str) -> Extract:

@@ -71,7 +71,7 @@ async def _about(run: Run, task: Task, chosen: Intent, odds: dict[Intent, float]
     if chosen != "summarize" and not is_data and await _fits_whole(run, task):
         return await _talk(run, task)
     summary = await read.summarise(run, task)
-    return _told(run, summary) if summary else await _talk(run, task)
+    return _told(run, summary, "Summed up") if summary else await _talk(run, task)
 
 
 async def _from_earlier(run: Run, task: Task, odds: dict[Intent, float]) -> Answer | None:
@@ -82,9 +82,9 @@ async def _from_earlier(run: Run, task: Task, odds: dict[Intent, float]) -> Answ
     if _can_see(run, task):
         return await _talk(run, task)
     if chosen == "summarize":
-        result = await read.summarise(run, replace(task, paths=task.paths[-1:]))
-    else:
-        result = await _look_up(run, task, is_sure=False)
+        summary = await read.summarise(run, replace(task, paths=task.paths[-1:]))
+        return summary and _told(run, summary, "Summed up")
+    result = await _look_up(run, task, is_sure=False)
     return _told(run, result) if result and _answers(result) else None
 
 
@@ -126,13 +126,13 @@ async def _talk(run: Run, task: Task) -> Answer:
     return replace(result, sources=tuple(cited.get(name, name) for name in task.paths))
 
 
-def _told(run: Run, result: Answer) -> Answer:
+def _told(run: Run, result: Answer, did: str = "Searched") -> Answer:
     """Say what was read, and how."""
     details = (outcome.result.details for outcome in run.executor.outcomes)
     for document in {each.path: each for each in details if isinstance(each, Document)}.values():
         if is_image(document.path) and "OCR" in document.methods:
             run.notify(blind_notice(run, document.path))
         extent = f"{len(document.blocks):,} passage{'s' * (len(document.blocks) > 1)}"
-        said = f"Went through the {extent} of {document.path}, read {how(document.methods)}."
+        said = f"{did} the {extent} of {document.path}, read {how(document.methods)}."
         run.notify(" ".join([said, *document.notes]))
     return result

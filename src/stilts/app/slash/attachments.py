@@ -2,11 +2,10 @@
 
 import os
 import shlex
-from contextlib import suppress
 
 from stilts.agent.attachments import keeping
 from stilts.app.slash.command import Call, slash
-from stilts.core.errors import StiltsError, ToolError
+from stilts.core.errors import ToolError
 from stilts.tools.attached import current
 
 
@@ -15,9 +14,6 @@ async def attach(call: Call) -> str:
     """Attach files for the prompts that follow, or list those attached."""
     setup = call.session.setup
     names = await keeping.attach(setup, _paths(call)) if call.text else list(setup.log.attachments)
-    if names:
-        with suppress(StiltsError):
-            await call.session.model()  # Only now is the true size of the window known.
     lines = []
     for name in names:
         try:
