@@ -61,7 +61,7 @@ class Hub:
     async def resume(self, wanted: str, **flags: object) -> Hosted:
         """By id or name, in the session's own folder."""
         launch = replace(self.launch, resume_id=wanted, directory=None, name=None)
-        return await self.open(replace(launch, allow_cloud=False), **flags)
+        return await self.open(replace(launch, allow_cloud=False, attach=()), **flags)
 
     async def close(self, session_id: str) -> None:
         """Its log stays, and another process may now resume it."""

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,7 +50,6 @@ class Launch:
     agent: str | None = None
     """The profile to run as."""
     attach: tuple[str, ...] = ()
-    """Files to attach. A relative path is looked for from here, and then in the workspace."""
     asks_consent: bool = False
     """The front end puts `consent_requested` to a person. Otherwise a cloud model is refused."""
     allow_cloud: bool = False
@@ -159,8 +157,7 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
                 session.announce(choice.model)
                 for warning in filter(None, [loaded.warning, *toolbox.history.recover()]):
                     events.emit(Notice(content=warning))
-                given = (Path(path).absolute() if lexists(path) else path for path in launch.attach)
-                await attach(setup, [*map(str, given)])
+                await attach(setup, launch.attach)
                 yield session
 
 

@@ -55,12 +55,15 @@ async def _run(
     from stilts.frontends.cli.display import Display
 
     display = Display(status, as_json=as_json)
+    is_slash = is_command(text) and not material
+    # As part of the run, a file that cannot be read ends it with a `run_finished`.
+    attachments = () if is_slash else tuple(map(_as_unicode, options.pop("attach")))
     async with session_from(options | {"asks_consent": status.on_terminal}, display) as session:
         display.send = session.send
         status.line(f"session: {session.info.id}")
-        if is_command(text) and not material:
+        if is_slash:
             return (await session.command(text)).status == "done"
-        finished = await session.run(Prompt(text=text, material=material))
+        finished = await session.run(Prompt(text=text, material=material, attachments=attachments))
         await session.settle()
     return finished.status == "done"
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import fields
+from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +23,11 @@ _KEYS = {"review_model": "permissions.review_model"}
 
 def _one_of(*values: str) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
+
+
+def _from_here(_context: object, _option: object, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """A path that leads nowhere from here is left to be looked for in the workspace."""
+    return tuple(str(Path(path).absolute()) if lexists(path) else path for path in paths)
 
 
 directory_option = click.option(
@@ -69,7 +75,11 @@ _SESSION_OPTIONS = (
     click.option("--context-window", type=int, metavar="TOKENS", help="The window to load."),
     click.option("--no-tools", is_flag=True, help="Only talk: read and change nothing."),
     click.option(
-        "--attach", metavar="FILE", multiple=True, help="Ask about this file. Repeatable."
+        "--attach",
+        metavar="FILE",
+        multiple=True,
+        callback=_from_here,
+        help="Ask about this file. Repeatable.",
     ),
     directory_option,
     click.option("--json", "as_json", is_flag=True, help="Print events, one JSON object a line."),
