@@ -20,6 +20,8 @@ from stilts.core.tool import ToolSpec
 from stilts.models.routing.demand import Demand, holds_code
 from stilts.store.log import Log, RunEnd
 
+RULES_HEADING = "\n\nThe project's rules:\n"
+
 
 @dataclass(frozen=True)
 class Options:
@@ -65,7 +67,7 @@ class Setup:
         # Cut here, since the window's true size is known only once the model is open.
         chars = self.window.tokens("rules") * CHARS_PER_TOKEN
         rules = opening_of(self._rules, chars) if uses_tools else ""
-        return f"{opening}\n\nThe project's rules:\n{rules}" if rules else opening
+        return f"{opening}{RULES_HEADING}{rules}" if rules else opening
 
     @property
     def tools(self) -> list[ToolSpec]:

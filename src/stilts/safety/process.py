@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, cast
 
 from stilts.core.messages import Frozen
 
-_SUPERVISOR = Path(__file__).with_name("supervisor.py")
+SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _GRACE_SECONDS = 2
 _TIMED_OUT = 124
 _LEFT_OUT = "\n[... {:,} characters left out ...]\n"
@@ -111,7 +111,7 @@ def _supervised(
             yield [program, *launch.argv[1:]], options, lifeline
         else:
             ruleset = -1 if launch.ruleset is None else launch.ruleset
-            supervisor = [sys.executable, "-I", "-S", str(_SUPERVISOR), str(watched), str(ruleset)]
+            supervisor = [sys.executable, "-I", "-S", str(SUPERVISOR), str(watched), str(ruleset)]
             passed = [fd for fd in (watched, ruleset) if fd >= 0]
             options = {"pass_fds": passed, "start_new_session": True}
             yield [*supervisor, launch.calls.hex(), *launch.argv], options, lifeline

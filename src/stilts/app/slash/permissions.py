@@ -8,7 +8,7 @@ from stilts.core.events import ApprovalMode
 from stilts.core.tool import Effect
 from stilts.safety.permissions import RULES
 
-_MODES = {
+MODES = {
     "ask": "Every edit and command is asked for.",
     "auto": "Undoable edits and sandboxed commands run. The rest is reviewed or asked for.",
     "all": "Calls run unasked, and may leave the sandbox.",
@@ -26,7 +26,7 @@ async def approve(call: Call) -> str:
     if mode:
         gate.mode = cast(ApprovalMode, mode)
         call.session.announce_mode()
-    return f"{gate.mode}: {_MODES[gate.mode]}"
+    return f"{gate.mode}: {MODES[gate.mode]}"
 
 
 @slash("/permit [TOOL RULE]")

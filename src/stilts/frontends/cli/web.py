@@ -1,18 +1,24 @@
 """`stilts web`: the chat app in a browser."""
 
 import json
-from contextlib import suppress
-from typing import Any
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from stilts.frontends.cli.options import hub_from, session_options
 
+if TYPE_CHECKING:
+    from stilts.app.hub import Hub
 
-@click.command()
-@click.option(
+port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=8766, help="On 127.0.0.1; 0 is any free one."
 )
+
+
+@click.command()
+@port_option
 @click.option("--no-open", is_flag=True, help="Print the link, and open no browser.")
 @session_options
 def web(port: int, no_open: bool, as_json: bool, **options: Any) -> None:
@@ -27,16 +33,22 @@ def web(port: int, no_open: bool, as_json: bool, **options: Any) -> None:
 
 
 async def _serve(options: dict[str, Any], port: int, no_open: bool, as_json: bool) -> None:
+    from stilts.frontends.web.server import serve, tell
+
+    announce = (lambda link: click.echo(json.dumps({"url": link}))) if as_json else tell
+    async with serving_hub(options) as (hub, chat_id):
+        await serve(hub, port, open_browser=not no_open, announce=announce, chat_id=chat_id)
+
+
+@asynccontextmanager
+async def serving_hub(options: dict[str, Any]) -> "AsyncIterator[tuple[Hub, str]]":
+    """With the id of the one session that the options describe, if any. SIGTERM cancels."""
     import asyncio
     import signal
 
-    from stilts.frontends.web.server import serve, tell
-
     if task := asyncio.current_task():
         signal.signal(signal.SIGTERM, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
-    announce = (lambda link: click.echo(json.dumps({"url": link}))) if as_json else tell
     async with hub_from(options | {"asks_consent": True}) as hub:
         launch = hub.launch
         is_for_one = launch.resume or launch.resume_id or launch.name or launch.attach
-        chat_id = (await hub.open()).id if is_for_one else ""
-        await serve(hub, port, open_browser=not no_open, announce=announce, chat_id=chat_id)
+        yield hub, (await hub.open()).id if is_for_one else ""
