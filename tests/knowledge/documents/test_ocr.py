@@ -44,5 +44,12 @@ def test_a_photograph_is_turned_upright_as_its_camera_says(passages):
     assert passages("a.JPG", saved(sideways, "JPEG", exif=exif)) == [("image", "Gate code 9152")]
 
 
+@pytest.mark.parametrize("angle", [90, 180])
+def test_a_page_that_was_fed_in_the_wrong_way_is_read_in_order(passages, angle):
+    text = "First open the valve.\nThen start the pump."
+    page = scan(text).crop((0, 0, 500, 400)).rotate(angle, expand=True)
+    assert passages("a.png", saved(page)) == [("image", text)]
+
+
 def test_lettering_on_a_transparent_ground_is_read(passages):
     assert passages("a.png", sign("HARBOUR")) == [("image", "HARBOUR")]

@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stilts.core.errors import ToolError
 from stilts.core.events import Progress
@@ -24,10 +25,30 @@ LONGEST_SIDE = 2_000
 
 _TYPE_SIZE = 0.8
 """Of the height of a line's box."""
+_LEGIBLE, _SURE = 0.5, 0.93
 _EDGE_CONTRAST = 40
 _MOST_SKEW = 5
 """In degrees."""
 _ENGINE = threading.Lock()
+
+
+class _Line(NamedTuple):
+    text: str
+    score: float
+    corners: list[complex]
+    """Clockwise from the top left."""
+
+    @property
+    def is_upright(self) -> bool:
+        top_left, top_right, _, bottom_left = self.corners
+        return len(self.text) < 3 or abs(top_right - top_left) > abs(top_left - bottom_left)
+
+    def fragment(self, turn: complex) -> Fragment:
+        top_left, top_right, _, bottom_left = (corner * turn for corner in self.corners)
+        size = abs(top_left - bottom_left) * _TYPE_SIZE
+        # A box has a margin, which would close the gap between two columns.
+        left, right = top_left.real + size / 4, top_right.real - size / 4
+        return Fragment(self.text, left, right, (top_right + bottom_left).imag / 2, size)
 
 
 @cache
@@ -65,22 +86,36 @@ def _recognise(source: Source, image: "Image") -> list[Fragment]:
 
 
 def _run(image: "Image") -> list[Fragment]:
+    """A page may have been scanned on its side or upside down."""
+    found = _lines(image)
+    if sum(len(line.text) * (1 if line.is_upright else -1) for line in found) < 0:
+        found = _lines(image := image.rotate(90, expand=True))
+    if found and _confidence(found) < _SURE:
+        turned = _lines(other := image.rotate(180))
+        if turned and _confidence(turned) > _confidence(found):
+            found, image = turned, other
+    found = [line for line in found if line.score >= _LEGIBLE]
+    # A shape on an empty page is taken for a symbol.
+    if not any(character.isalnum() for line in found for character in line.text):
+        return []
+    turn = cmath.rect(1, -_skew(image))  # Rows are told by their height on the page.
+    return [line.fragment(turn) for line in found]
+
+
+def _lines(image: "Image") -> list[_Line]:
     with _ENGINE:
         found = _engine()(image)
-    # A shape on an empty page is taken for a symbol.
-    if not any(map(str.isalnum, "".join(getattr(found, "txts", None) or ()))):
+    if not getattr(found, "txts", None):
         return []
-    boxes = [[complex(x, -y) for x, y in box] for box in found.boxes.tolist()]
-    turn = cmath.rect(1, -_skew(image))  # Rows are told by their height on the page.
-    fragments = []
-    for text, box in zip(found.txts, boxes, strict=True):
-        top_left, top_right, _, bottom_left = (corner * turn for corner in box)
-        size = abs(top_left - bottom_left) * _TYPE_SIZE
-        middle = (top_right + bottom_left).imag / 2
-        # A box has a margin, which would close the gap between two columns.
-        left, right = top_left.real + size / 4, top_right.real - size / 4
-        fragments.append(Fragment(text.strip(), left, right, middle, size))
-    return [fragment for fragment in fragments if fragment.text]
+    return [
+        _Line(text.strip(), score, [complex(x, -y) for x, y in box])
+        for text, score, box in zip(found.txts, found.scores, found.boxes.tolist(), strict=True)
+        if text.strip()
+    ]
+
+
+def _confidence(lines: Sequence[_Line]) -> float:
+    return fmean([line.score for line in lines], [len(line.text) for line in lines])
 
 
 def _skew(image: "Image") -> float:
@@ -104,4 +139,6 @@ def _engine() -> Any:
         from rapidocr import RapidOCR
     except ImportError as error:
         raise ToolError(f"OCR cannot start: {error}") from None
-    return RapidOCR(params={"Global.log_level": "critical"})
+    # Left to itself it would turn single lines over, and leave them in the wrong order.
+    settings = {"log_level": "critical", "use_cls": False, "text_score": 0.0}
+    return RapidOCR(params={f"Global.{name}": value for name, value in settings.items()})
