@@ -3,11 +3,12 @@
 import importlib
 import io
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
-from stilts.core.errors import StiltsError
+from stilts.core.errors import StiltsError, UsageError
+from stilts.frontends.cli.options import cloud_option, session_options
 from stilts.frontends.cli.terminal import plain
 
 INTERRUPTED = 130
@@ -60,13 +61,36 @@ class _Commands(click.Group):
             _leave(f"Error: An option, the input or this folder's name is not text ({error}).", 2)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@session_options
+@cloud_option
 @click.version_option(package_name="stilts")
-def cli() -> None:
+@click.pass_context
+def cli(context: click.Context, /, **options: Any) -> None:
     """Get real work out of a small local language model.
 
-    Start with:  stilts ask "What does this project do?"
+    With no command, it opens the terminal UI, which the options here are for.
+
+    For one question:  stilts ask "What does this project do?"
     """
+    if command := context.invoked_subcommand:
+        if any(value not in (None, False, ()) for value in options.values()):
+            raise UsageError(f"Options go after the command: stilts {command} --help lists them.")
+        return
+    if options.pop("as_json") or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError(
+            "The terminal UI needs a terminal, and prints no JSON."
+            " Use `stilts ask` or `stilts chat`, or see `stilts --help`."
+        )
+    import asyncio
+
+    from stilts.frontends.tui.app import run
+
+    sys.exit(asyncio.run(run(options)))
 
 
 def main() -> None:

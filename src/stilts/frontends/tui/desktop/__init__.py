@@ -1,0 +1,1 @@
+"""What lies outside the app: the clipboard, the mouse and other programs."""

@@ -1,0 +1,66 @@
+"""Foreign text as rows. It is never read as markup, and its control characters are spelled out."""
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+from rich.theme import Theme
+from textual.strip import Strip
+
+from stilts.frontends.cli.terminal import plain
+
+BLANK = Strip([])
+
+_STYLES = {
+    "markdown.code": "cyan",
+    "markdown.code_block": "none",
+    "markdown.block_quote": "italic",
+    "markdown.h1": "bold underline magenta",
+    "markdown.h2": "bold magenta",
+    "markdown.h3": "bold",
+    "markdown.h4": "bold italic",
+    "markdown.link": "underline",
+    "markdown.link_url": "dim",
+    "markdown.table.border": "dim",
+    "markdown.table.header": "bold",
+}
+_CONSOLE = Console(theme=Theme(_STYLES), markup=False, emoji=False, highlight=False, tab_size=4)
+_DIFF_STYLES = {"+++": "bold", "---": "bold", "@@ ": "cyan", "+": "green", "-": "red"}
+
+
+def literal(text: str, style: str = "") -> Text:
+    return Text(plain(text), style)
+
+
+def one_line(text: str, style: str = "") -> Text:
+    return literal(" ".join(text[:1000].split()), style)
+
+
+def coloured_diff(diff: str) -> Text:
+    return Text("\n").join(
+        Text(line, _DIFF_STYLES.get(line[:3]) or _DIFF_STYLES.get(line[:1], ""))
+        for line in plain(diff).split("\n")
+    )
+
+
+def is_diff(text: str) -> bool:
+    return text.startswith(("--- ", "diff --git "))
+
+
+def rows_of(renderable: RenderableType, width: int) -> list[Strip]:
+    options = _CONSOLE.options.update_width(max(width, 1))
+    return [Strip(line) for line in _CONSOLE.render_lines(renderable, options, pad=False)]
+
+
+def row_of(text: Text, width: int) -> Strip:
+    """Cut to the width."""
+    cut = text.copy()
+    cut.no_wrap, cut.overflow = True, "ellipsis"
+    return next(iter(rows_of(cut, width)), BLANK)
+
+
+def amount(count: float) -> str:
+    return f"{count / 1000:.1f}k" if count >= 1000 else f"{count:.0f}"
+
+
+def bar(share: float, cells: int, style: str) -> Text:
+    filled = round(min(max(share, 0), 1) * cells)
+    return Text.assemble(("━" * filled, style), ("─" * (cells - filled), "dim"))
