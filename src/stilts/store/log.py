@@ -56,6 +56,8 @@ class Note(Frozen):
     distilled: bool = False
     changed: tuple[str, ...] = ()
     """Files that the user changed between turns, which outdates the checks."""
+    undid: str = ""
+    """The `snapshot` of the run whose changes they took back."""
 
 
 class Plan(Frozen):

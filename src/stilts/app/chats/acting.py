@@ -58,7 +58,7 @@ async def undo(desk: Desk, info: SessionInfo, turn_id: int) -> str:
         undone = await asyncio.to_thread(session.setup.toolbox.history.undo, snapshot)
         if names := (*undone.restored, *undone.removed):
             text = f"The user undid the change to {', '.join(names)} for: {undone.label[:80]}"
-            session.log.append(Note(text=text, changed=names))
+            session.log.append(Note(text=text, changed=names, undid=snapshot))
     desk.touch(info.id)
     return str(undone)
 

@@ -122,7 +122,8 @@ class Desk:
                 await self._close(chat_id)
                 hosted = await self._resume(info, flags)
             setup, opened = hosted.session.setup, self._opened[chat_id]
-            setup.options = replace(setup.options, tools=options.mode == "agent")
+            looks_up = options.settings.get("web.search", "off") != "off"
+            setup.options = replace(setup.options, tools=options.mode == "agent", looks_up=looks_up)
             opened.flags, opened.live.active = flags, time.monotonic()
             return hosted
 

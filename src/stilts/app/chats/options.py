@@ -44,7 +44,7 @@ Value = str | int | float | list[str]
 class Strict(Wire):
     """What a client sends, where a misspelt key must not pass unseen."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=False)
 
 
 class ChatOptions(Strict):

@@ -40,6 +40,7 @@ class Turn(Wire):
     seconds: float = 0
     tokens_per_second: float = 0
     can_undo: bool = False
+    is_undone: bool = False
     can_force: bool = Field(default=False, description="`/continue` would send it all the same.")
     versions: tuple[int, ...] = Field(default=(), description="It and the turns in its place.")
 

@@ -1,8 +1,8 @@
 """A chat as it stands: its log, and on top of that whatever is happening now."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -16,7 +16,7 @@ from stilts.app.chats.turns import Span, Turn, spans
 from stilts.core.errors import StiltsError
 from stilts.core.events import Wire
 from stilts.core.model import Request
-from stilts.store.log import Log, RunEnd
+from stilts.store.log import Log, Note, RunEnd
 from stilts.store.sessions import SessionInfo
 
 
@@ -81,16 +81,17 @@ class Viewer:
         self._id = chat_id
         self._most_turns = most_turns
         self._past: _Past | None = None
-        self._undoable: tuple[object, int] = (None, 0)
+        self._marked: object = None
+        self._marks: dict[int, dict[str, bool]] = {}
 
     async def look(self) -> Chat:
         desk = self._desk
-        undoable = await self._latest_undoable(desk.find(self._id))
+        marks = await self._undo_marks(desk.find(self._id))
         # Nothing is awaited from here on, so the log and the live part are of one moment.
         info, live = desk.find(self._id), desk.live(self._id)
         past = self._read(info, live)
         turns = [
-            turn.model_copy(update={"can_undo": True}) if turn.id == undoable else turn
+            turn.model_copy(update=marks[turn.id]) if turn.id in marks else turn
             for turn in past.turns
         ]
         if live and (run := live.hosted.feed.run):
@@ -127,20 +128,20 @@ class Viewer:
         self._past = _Past(version, log, turns, earlier, is_open, _context(log, every, live))
         return self._past
 
-    async def _latest_undoable(self, info: SessionInfo) -> int:
-        """The turn's id, or 0. An earlier turn's files may have changed again since."""
+    async def _undo_marks(self, info: SessionInfo) -> dict[int, dict[str, bool]]:
+        """By the turn's id. Changes are undone latest first, since each rests on those before."""
         past = self._read(info, self._desk.live(info.id))
-        if self._undoable[0] != past.version:
+        if self._marked != past.version:
             ends = {s.end.snapshot: s.id for s in spans(past.log) if s.end and s.end.snapshot}
-            latest = 0
-            if ends and Path(info.workspace).is_dir():
-                try:
-                    records = await asyncio.to_thread(history_of(self._desk, info).of_session)
-                    latest = max((ends.get(r.id, 0) for r in records if r.changes), default=0)
-                except StiltsError:
-                    pass  # The chat can be read without its snapshots.
-            self._undoable = (past.version, latest)
-        return self._undoable[1]
+            notes = (entry.body for entry in past.log.entries if isinstance(entry.body, Note))
+            self._marks = {ends[n.undid]: {"is_undone": True} for n in notes if n.undid in ends}
+            self._marked = past.version
+            with suppress(StiltsError):  # The chat can be read without its snapshots.
+                history = history_of(self._desk, info) if ends else None
+                kept = await asyncio.to_thread(history.of_session) if history else []
+                standing = [ends[record.id] for record in kept if record.id in ends]
+                self._marks |= {turn: {"can_undo": True} for turn in standing[-1:]}
+        return self._marks
 
 
 def _context(log: Log, turns: list[Span], live: Live | None) -> Context:

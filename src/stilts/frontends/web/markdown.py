@@ -20,7 +20,7 @@ from stilts.frontends.web.maths import maths_plugin
 MOST_CHARS = 200_000
 
 _MOST_HIGHLIGHTED_CHARS = 20_000
-_CITATION = re.compile(r"\[(\d{1,2})\](?![(:])")
+_CITATION = re.compile(r"\[(\d{1,2})\](?!\()")
 _CITED = re.compile(r"^\[(\d{1,2})\] .*?(https?://\S+)$", re.MULTILINE)
 _STYLE = re.compile(r'(<[a-z][^<>]*?) style="')
 
