@@ -4,14 +4,36 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator
 
-from stilts.core import events
+from stilts.core import commands, events
 from stilts.core.errors import StiltsError
-from stilts.core.events import Event
+from stilts.core.events import Event, Scope
 
 KEPT_EVENTS = 10_000
 KEPT_CHARS = 4_000_000
 
 Request = events.ApprovalRequested | events.ConsentRequested | events.QuestionAsked
+
+
+def key_of(request: Request) -> str:
+    match request:
+        case events.ApprovalRequested():
+            return request.approval_id
+        case events.ConsentRequested():
+            return request.consent_id
+    return request.question_id
+
+
+def reply_to(
+    request: Request, *, allow: bool, reason: str = "", scope: Scope = "once"
+) -> commands.Command:
+    """A yes or a no to any request. To a question, no is no answer."""
+    key = key_of(request)
+    match request:
+        case events.ApprovalRequested():
+            return commands.Approval(approval_id=key, allow=allow, reason=reason, scope=scope)
+        case events.ConsentRequested():
+            return commands.Consent(consent_id=key, allow=allow)
+    return commands.Answer(question_id=key, text="yes" * allow)
 
 
 class FellBehindError(StiltsError):
@@ -28,8 +50,10 @@ class Feed:
         """Approvals, consents and questions that have no answer yet, by id."""
         self.run: events.RunStarted | None = None
         self.finished: events.RunFinished | None = None
+        self.error = ""
+        """Why the latest run was not done."""
         self.calling: dict[str, str] = {}
-        """The tools that are running, by their calls' ids."""
+        """The agent's own tools that are running, by their calls' ids."""
         self._kept: deque[tuple[Event, int]] = deque()
         self._chars = 0
         self._changed = asyncio.Event()
@@ -69,16 +93,38 @@ class Feed:
         """Each event whose `seq` is higher, until the session closes."""
         while after < self.seq or not self.is_closed:
             if after < self.oldest:
-                raise FellBehindError(f"Events {after + 1} to {self.oldest} were not read in time.")
-            if after < self.seq:
-                after += 1
-                yield self._kept[after - self.seq - 1][0]
+                raise FellBehindError(self._loss(after))
+            if event := self.next_after(after):
+                after = event.seq
+                yield event
             else:
                 await self.changed()
+
+    def next_after(self, seq: int) -> Event | None:
+        """For a reader that goes on after a loss: one `error` stands for all that it missed."""
+        if seq < self.oldest:
+            return events.Failure(seq=self.oldest, error=self._loss(seq))
+        return self._kept[seq - self.seq][0] if seq < self.seq else None
+
+    async def lines(self, after: int, enough: int) -> tuple[bytes, int]:
+        """The next events as JSON, up to about `enough` bytes, and the last one's `seq`.
+
+        It waits for the first, so it gives none only once the session has closed.
+        """
+        while after == self.seq and not self.is_closed:
+            await self.changed()
+        data = bytearray()
+        while len(data) < enough and (event := self.next_after(after)):
+            data += f"{event.to_json()}\n".encode()
+            after = event.seq
+        return bytes(data), after
 
     def close(self) -> None:
         self.is_closed = True
         self._wake()
+
+    def _loss(self, after: int) -> str:
+        return f"Events {after + 1} to {self.oldest} were not read in time."
 
     def _wake(self) -> None:
         self._changed.set()
@@ -87,19 +133,17 @@ class Feed:
     def _note(self, event: Event) -> None:
         match event:
             case events.RunStarted():
-                self.run = event
+                self.run, self.error = event, ""
+            case events.Failure() if self.run:
+                self.error = event.error
             case events.RunFinished():
                 self.run, self.finished = None, event
-            case events.ToolStarted():
+            case events.ToolStarted() if event.agent == (self.run.agent if self.run else ""):
                 self.calling[event.tool_call_id] = event.tool_name
             case events.ToolFinished():
                 self.calling.pop(event.tool_call_id, None)
-            case (
-                events.ApprovalRequested(approval_id=key)
-                | events.ConsentRequested(consent_id=key)
-                | events.QuestionAsked(question_id=key)
-            ):
-                self.waiting[key] = event
+            case events.ApprovalRequested() | events.ConsentRequested() | events.QuestionAsked():
+                self.waiting[key_of(event)] = event
             case (
                 events.ApprovalDecided(approval_id=key)
                 | events.ConsentDecided(consent_id=key)
@@ -109,5 +153,6 @@ class Feed:
 
 
 def _size(event: Event) -> int:
-    """Roughly: a tool's details are about as long as its text."""
-    return sum(len(value) for value in vars(event).values() if isinstance(value, str))
+    """Roughly. An event that holds a conversation or a call's arguments has to be measured."""
+    values = vars(event).values()
+    return sum(len(str(value)) for value in values if isinstance(value, str | list | dict))

@@ -1,26 +1,66 @@
 """The sessions that one process has open, shared by all of its front ends."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from stilts.agent.children import Child
 from stilts.agent.session import Session
-from stilts.app.feed import Feed
+from stilts.app.feed import Feed, Request
 from stilts.app.home import home
 from stilts.app.wiring import Launch, open_session
+from stilts.core.events import Event
 from stilts.store.sessions import Store
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Hosted:
     session: Session
     feed: Feed
+    children: "list[Hosted]" = field(default_factory=list)
+    """Its child agents that are alive, each with a feed of its own."""
 
     @property
     def id(self) -> str:
         return self.session.info.id
+
+    @property
+    def agent(self) -> str:
+        return self.session.name if isinstance(self.session, Child) else "main"
+
+    @property
+    def waiting(self) -> dict[str, Request]:
+        """What holds this agent up. A child that the user made does not hold up its parent."""
+        apart = {child.name for child in self.session.children.created} - {self.agent}
+        return {key: asked for key, asked in self.feed.waiting.items() if asked.agent not in apart}
+
+    @property
+    def state(self) -> str:
+        """This agent's own, where the feed's is the whole session's. Queued work counts."""
+        if waiting := self.waiting:
+            return f"waiting: {next(iter(waiting))}"
+        if self.feed.calling:
+            return f"calling: {next(reversed(self.feed.calling.values()))}"
+        return "idle" if self.session.is_idle else "thinking"
+
+    async def until_idle(self, after: int) -> AsyncIterator[Event]:
+        """Each event whose `seq` is higher, until all that was sent has been done."""
+        while True:
+            if event := self.feed.next_after(after):
+                after = event.seq
+                yield event
+            elif self.session.is_idle or self.feed.is_closed:
+                return
+            else:
+                await self.feed.changed()
+
+    def host(self, child: Child) -> None:
+        self.children.append(hosted := Hosted(child, Feed()))
+        child.events.subscribe(hosted.feed)
+        child.at_close.callback(hosted.feed.close)
+        child.at_close.callback(self.children.remove, hosted)
 
 
 class Hub:
@@ -53,6 +93,8 @@ class Hub:
             stack.callback(feed.close)
             opening = open_session(launch, feed, **self.flags | flags)
             hosted = Hosted(await stack.enter_async_context(opening), feed)
+            hosted.session.children.on_birth = hosted.host
+            stack.push_async_callback(hosted.session.children.aclose)
             self.sessions[hosted.id], self._closers[hosted.id] = hosted, stack
             for greet in self.greeters:
                 greet(hosted)
