@@ -26,8 +26,18 @@ def ask(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     \b
       git diff | stilts ask "review this"
 
-    Only the answer goes to stdout. Follow up with --resume, or with --resume-id and the id that
-    is printed on stderr. Exit status: 0 done, 1 failed, 2 usage, 130 interrupted.
+    Only the answer goes to stdout. Exit status: 0 done, 1 failed, 2 usage, 130 interrupted.
+
+    From a script or another agent, close stdin, and take the line `session: ID` from stderr. A
+    follow-up with that id has the conversation, its folder and its model:
+
+    \b
+      stilts ask -C DIR --model REF "Where is the timeout set?" </dev/null
+      stilts ask --resume-id ID "Raise it to 30" </dev/null
+
+    With no terminal, a call that needs approval is denied, unless --approve all allows it.
+    --json prints every event, and run_finished has the answer and the files that changed.
+    `stilts pipe` keeps a session open, and lets the caller answer approvals.
     """
     import asyncio
 

@@ -1,0 +1,1 @@
+"""Commands on stdin and events on stdout, one JSON object a line."""
