@@ -1,0 +1,1 @@
+"""Sessions as files, over 9P2000."""
