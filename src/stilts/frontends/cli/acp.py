@@ -1,0 +1,36 @@
+"""`stilts acp`: an agent for an editor to start."""
+
+from typing import Any, cast
+
+import click
+
+from stilts.core.errors import UsageError
+from stilts.frontends.cli.options import hub_from, session_options
+
+_THE_EDITORS = ("resume", "resume_id", "name", "directory")
+
+
+@click.command()
+@session_options
+def acp(as_json: bool, **options: Any) -> None:
+    """Serve an editor, such as Zed, by the Agent Client Protocol.
+
+    The editor starts this, and chooses each session and its folder.
+    """
+    import asyncio
+
+    from stilts.runtime.extras import require_extra
+
+    if any(options[name] for name in _THE_EDITORS):
+        raise UsageError("The editor chooses the session: leave out --resume, --name and -C.")
+    require_extra("acp", "Serving an editor")
+    asyncio.run(_run(options))
+
+
+async def _run(options: dict[str, Any]) -> None:
+    import acp as sdk
+
+    from stilts.frontends.acp.agent import Agent
+
+    async with hub_from(options | {"asks_consent": True}) as hub:
+        await sdk.run_agent(cast(sdk.Agent, Agent(hub)))
