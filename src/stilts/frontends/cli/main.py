@@ -14,6 +14,8 @@ from stilts.frontends.cli.terminal import plain
 INTERRUPTED = 130
 
 _MODULE_OF = {
+    "9p": "ninep",
+    "acp": "acp",
     "ask": "ask",
     "assure": "doctor",
     "chat": "chat",
@@ -22,7 +24,9 @@ _MODULE_OF = {
     "eval": "eval",
     "memory": "memory",
     "models": "models",
+    "pipe": "pipe",
     "runtime": "runtime",
+    "serve": "serve",
     "sessions": "sessions",
     "slot": "slot",
     "tool": "tools",
@@ -43,7 +47,7 @@ class _Commands(click.Group):
         if name not in _MODULE_OF:
             return None
         module = importlib.import_module(f"{__package__}.{_MODULE_OF[name]}")
-        command: click.Command = getattr(module, name)
+        command: click.Command = getattr(module, name if name.isidentifier() else _MODULE_OF[name])
         return command
 
     def invoke(self, ctx: click.Context) -> object:
