@@ -14,6 +14,7 @@ async def test_models_are_grouped_explained_and_chosen(tmp_path, ollama):  # noq
         await user.say("/model")
         await user.sees("Local", "Cloud", "ollama:small", "Unavailable.", "at ollama.com")
         assert user.row_of("ollama:small") < user.row_of("Cloud") < user.row_of("ollama:big")
+        assert user.style_of("ollama:small").reverse and not user.style_of("ollama:vec").reverse
         await user.press("down", "enter")
         await user.sees("ollama:vectors is unavailable.")
         ollama.add("new")
@@ -57,7 +58,7 @@ async def test_a_pull_shows_its_progress_and_can_be_stopped(tmp_path, ollama):  
         await user.sees("The pull was stopped.")
         await user.until(ollama.disconnected.is_set)
         await user.press("escape")
-        await user.no_longer_sees("Models")
+        await user.sees("approve auto")
         await user.no_longer_sees("25%")
         ollama.pages["/api/pull"] = whole
         await user.press("ctrl+l", "a")

@@ -21,7 +21,10 @@ class CopyMode:
     async def wait_out(self) -> None:
         await self._ended.wait()
 
-    def enter(self) -> None:
+    def switch(self) -> None:
+        if self.is_on:
+            self.leave()
+            return
         self._ended.clear()
         self._was_captured = mouse.is_captured(self._activity.app)
         mouse.capture(self._activity.app, False)

@@ -110,7 +110,8 @@ class Link:
         stack, early = AsyncExitStack(), list[events.Event]()
 
         def sink(event: events.Event) -> None:
-            self._take(event) if stack is self._stack else early.append(event)
+            deliver = self._take if stack is self._stack else early.append
+            deliver(event)
 
         session = await stack.enter_async_context(self._opener(options, sink))
         old, self._stack, self._session = self._stack, stack, session

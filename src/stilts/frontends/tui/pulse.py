@@ -20,6 +20,8 @@ class Pulse:
     doing: str = ""
     """Empty when nothing runs."""
     began: float = 0
+    commands: list[str] = field(default_factory=list)
+    """The slash commands that have yet to end."""
     prefill: events.PrefillProgress | None = None
     """The latest, which outlasts its run."""
     progress: events.PrefillProgress | events.Progress | None = None
@@ -43,7 +45,7 @@ class Pulse:
         self.model = event.model or self.model
         match event:
             case events.SessionOpened():
-                vars(self).update(vars(Pulse(event.model)))
+                vars(self).update(vars(Pulse(event.model, commands=self.commands)))
             case events.ModelSelected():
                 self.selected, self.progress = event, None
             case events.RunStarted(content=text):
@@ -75,6 +77,10 @@ class Pulse:
                 self._time_a_delta(at)
             case events.ToolStarted(tool_name=name) if self.doing:
                 self._do(f"Running {name}")
+            case events.ApprovalRequested() | events.QuestionAsked() | events.ConsentRequested():
+                self._do(self.doing and "Waiting for you")
+            case events.ApprovalDecided() | events.QuestionAnswered() | events.ConsentDecided():
+                self._do(self.doing and "Working")
             case events.CompactionStarted() if self.doing:
                 self._do("Compacting the conversation")
             case events.ToolFinished() | events.Compacted() | events.CompactionSkipped():

@@ -20,12 +20,11 @@ class Sender:
         self._chat = chat
         self._link = chat.link
         self._last_prompt = ""
-        self._commands_running = 0
         self._is_cycling = False
 
     @property
     def is_busy(self) -> bool:
-        return self._link.is_busy or bool(self._commands_running)
+        return self._link.is_busy or bool(self._chat.pulse.commands)
 
     def take(self, event: events.Event) -> None:
         composer = self._chat.composer
@@ -97,11 +96,11 @@ class Sender:
     async def _command(self, text: str) -> None:
         transcript = self._chat.transcript
         transcript.add(said := Said(text))
-        self._commands_running += 1
+        self._chat.pulse.commands.append(text)
         try:
             finished = await self._link.command(text)
         finally:
-            self._commands_running -= 1
+            self._chat.pulse.commands.remove(text)
         if finished.then == "exit":
             self._chat.app.exit()
         elif finished.then == "resume":

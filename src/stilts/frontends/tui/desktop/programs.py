@@ -43,6 +43,9 @@ async def view_diff(app: App[None], viewer: str, diff: str, folder: Path) -> Non
 
 
 async def _aside(app: App[None], setting: str, program: Callable[[], object]) -> None:
+    if app.has_class("aside"):
+        return  # The key was pressed twice.
+    app.add_class("aside")
     failure: Exception | None = None
     # A ctrl+c that is meant for the program reaches this process too.
     usual = signal.signal(signal.SIGINT, lambda *_: None)
@@ -56,5 +59,6 @@ async def _aside(app: App[None], setting: str, program: Callable[[], object]) ->
         failure = error
     finally:
         signal.signal(signal.SIGINT, usual)
+        app.remove_class("aside")
     if failure:
         raise StiltsError(f"{str(failure).rstrip('.')}. Name another program in {setting}.")

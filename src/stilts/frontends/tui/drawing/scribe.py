@@ -1,5 +1,6 @@
 """Writing a session's events down as the blocks of its transcript."""
 
+from pathlib import Path
 from typing import Any
 
 from rich.text import Text
@@ -8,10 +9,7 @@ from stilts.core import events
 from stilts.frontends.tui.drawing.blocks import Answer, Block, Call, Fold, Said, Thought
 from stilts.frontends.tui.drawing.text import one_line
 
-_WELCOME = (
-    "Ask about this folder, or ask for a change in it.\n"
-    "/ lists the commands, @ names a file, and F1 shows every key."
-)
+_WELCOME = "/ lists the commands, @ names a file, and F1 shows every key."
 _PLAN_ROWS, _RESULT_ROWS = 12, 3
 
 
@@ -47,7 +45,7 @@ class Scribe:
     def _open(self, opened: events.SessionOpened) -> None:
         self._close_the_reply()
         self._blocks[:] = [
-            Block(f"Stilts, in {opened.working_dir}", "bold", spaced=False),
+            Block(f"Stilts, in {_from_home(opened.working_dir)}", "bold", spaced=False),
             Block(_WELCOME, "dim", spaced=False),
         ]
         for message in opened.messages:
@@ -125,6 +123,11 @@ class Scribe:
         if self._answer:
             self._answer.finish()
         self._answer = None
+
+
+def _from_home(folder: str) -> Path:
+    path, home = Path(folder), Path.home()
+    return "~" / path.relative_to(home) if path.is_relative_to(home) else path
 
 
 def _aside(event: events.Event) -> Block | None:

@@ -1,6 +1,7 @@
 """Foreign text as rows. It is never read as markup, and its control characters are spelled out."""
 
 from rich.console import Console, RenderableType
+from rich.style import Style
 from rich.text import Text
 from rich.theme import Theme
 from textual.strip import Strip
@@ -27,7 +28,8 @@ _DIFF_STYLES = {"+++": "bold", "---": "bold", "@@ ": "cyan", "+": "green", "-": 
 
 
 def literal(text: str, style: str = "") -> Text:
-    return Text(plain(text), style)
+    # Textual would take the name of a colour for the web's colour, not the terminal's.
+    return Text.assemble((plain(text), Style.parse(style)))
 
 
 def one_line(text: str, style: str = "") -> Text:
@@ -63,4 +65,4 @@ def amount(count: float) -> str:
 
 def bar(share: float, cells: int, style: str) -> Text:
     filled = round(min(max(share, 0), 1) * cells)
-    return Text.assemble(("━" * filled, style), ("─" * (cells - filled), "dim"))
+    return literal("━" * filled, style) + literal("─" * (cells - filled), "dim")

@@ -54,7 +54,7 @@ class ChatScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self.transcript, self.inspector, id="panes")
-        yield from (self.activity, self.menu, self.composer, self.cards, self.status)
+        yield from (self.activity, self.cards, self.menu, self.composer, self.status)
 
     def on_mount(self) -> None:
         self._follow_the_session()
@@ -81,6 +81,12 @@ class ChatScreen(Screen[None]):
             self.transcript.action_jump(to_end=True)
         self.attempt(self.sender.submit(submitted.text, queues=submitted.queues))
         self.cards.offer_focus()
+
+    def on_composer_left(self) -> None:
+        if self.cards.card:
+            self.cards.card.take_focus()
+        else:
+            self.focus_next()
 
     def on_composer_wheeled(self, wheeled: Composer.Wheeled) -> None:
         self._pane.scroll_rows(wheeled.rows)
@@ -149,7 +155,7 @@ class ChatScreen(Screen[None]):
         self.redraw()
 
     def action_copy_mode(self) -> None:
-        self.copy_mode.leave() if self.copy_mode.is_on else self.copy_mode.enter()
+        self.copy_mode.switch()
 
     @property
     def _pane(self) -> Pane:
@@ -198,6 +204,8 @@ class ChatScreen(Screen[None]):
         self.redraw()
 
     def _tick(self) -> None:
+        if not self.sender.is_busy:
+            self.pulse.progress = None  # A download that is stopped does not say so.
         if not self.copy_mode.is_on:
             self.activity.redraw()
             self.inspector.poll()

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import ModalScreen
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 from textual.widgets.option_list import Option
 
 from stilts.core import events
@@ -21,6 +21,7 @@ from stilts.frontends.tui.link import Link
 from stilts.frontends.tui.screens.entry import Entry
 from stilts.frontends.tui.screens.reader import Reader
 from stilts.frontends.tui.widgets.activity import progress_line
+from stilts.frontends.tui.widgets.menu import Menu
 from stilts.models.inventory.text import cells
 
 
@@ -40,8 +41,8 @@ class ModelPicker(ModalScreen[SetModel]):
         self._link = link
         self._current = current
         self._listed = events.ModelsListed(models=[])
-        self._rows = OptionList()
-        self._note = Static(classes="note")
+        self._rows = Menu()
+        self._note = Static()
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="sheet") as sheet:
@@ -147,7 +148,7 @@ class ModelPicker(ModalScreen[SetModel]):
         for location in get_args(events.Location):
             group = [(n, e) for n, e in enumerate(self._listed.models) if e.location == location]
             if group:
-                yield Option(Text(location.capitalize(), "bold magenta"), disabled=True)
+                yield Option(literal(location.capitalize(), "bold magenta"), disabled=True)
             for number, entry in group:
                 name, *facts = cells(entry, self._listed.pinned)
                 lines = [

@@ -9,10 +9,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import ModalScreen
-from textual.widgets import Input, OptionList
+from textual.widgets import Input
 
 from stilts.frontends.tui.drawing.text import one_line
 from stilts.frontends.tui.screens.entry import Entry
+from stilts.frontends.tui.widgets.menu import Menu
 
 if TYPE_CHECKING:
     from stilts.app.overview import Overview, Resumable
@@ -39,7 +40,7 @@ class SessionPicker(ModalScreen[str]):
         self._all: list[Resumable] = []
         self._found: list[Resumable] = []
         self._search = Input(placeholder="Search names and what was said", compact=True)
-        self._rows = OptionList()
+        self._rows = Menu()
         self._rows.can_focus = False
         self._sheet = Vertical(self._search, self._rows, classes="sheet")
 

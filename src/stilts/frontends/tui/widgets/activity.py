@@ -50,7 +50,8 @@ class Activity(Lines):
         pulse, now = self._pulse, time.monotonic()
         if self._hint and now < self._hint_ends:
             return one_line(self._hint, "yellow")
-        line = progress_line(pulse.progress) if pulse.progress else one_line(pulse.doing, "cyan")
+        doing = pulse.doing or "".join(f"Running {each}" for each in pulse.commands[:1])
+        line = progress_line(pulse.progress) if pulse.progress else one_line(doing, "cyan")
         if pulse.doing:
             line = line + Text(f" · {now - pulse.began:.0f} s · esc stops", "dim")
         return line

@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass
 
-from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
@@ -13,7 +12,8 @@ from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
 from stilts.frontends.tui.asking import Request
-from stilts.frontends.tui.drawing.text import one_line
+from stilts.frontends.tui.drawing.text import literal, one_line
+from stilts.frontends.tui.widgets.menu import Menu
 from stilts.frontends.tui.widgets.pane import Pane
 
 ARMING_SECONDS = 0.4
@@ -35,8 +35,8 @@ class Card(VerticalGroup):
         self.border_title = Content(one_line(request.title).plain)
         choices = {**request.choices, **({_TYPE: request.typed} if request.typed else {})}
         self._keys = list(choices)
-        self._choices = OptionList(
-            *(Option(Text(f"{k}  ", "bold") + one_line(label)) for k, label in choices.items())
+        self._choices = Menu(
+            *(Option(literal(f"{k}  ", "bold") + one_line(label)) for k, label in choices.items())
         )
         self._input = Input(placeholder=request.typed, compact=True)
         self._input.cursor_blink = False

@@ -77,5 +77,6 @@ class Cards(VerticalGroup):
     async def _mount(self, card: Card, takes_focus: bool) -> None:
         if card is self.card:
             await self.mount(card)
-            card.take_focus() if takes_focus else self.offer_focus()
+            if takes_focus or not self._composer.text:
+                card.take_focus()
             self.app.bell()

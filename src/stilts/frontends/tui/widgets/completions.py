@@ -1,13 +1,13 @@
 """The menu above the composer. It never has the focus: the composer moves through it."""
 
 from rich.text import Text
-from textual.widgets import OptionList
 
 from stilts.frontends.tui.completing import Completion
 from stilts.frontends.tui.drawing.text import one_line
+from stilts.frontends.tui.widgets.menu import Menu
 
 
-class Completions(OptionList, can_focus=False):
+class Completions(Menu, can_focus=False):
     def __init__(self) -> None:
         super().__init__()
         self.display = False

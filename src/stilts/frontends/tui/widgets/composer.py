@@ -38,11 +38,16 @@ class Composer(TextArea):
     class Wheeled(Message):
         rows: int
 
+    class Left(Message):
+        """Tab had nothing to complete."""
+
     class Mentioning(Message):
         """An @ was typed, so the list of files should be fresh."""
 
     def __init__(self, menu: Completions) -> None:
-        super().__init__(highlight_cursor_line=False, placeholder="Ask, or ask for a change")
+        super().__init__(
+            highlight_cursor_line=False, placeholder="Ask a question, or ask for a change"
+        )
         self.cursor_blink = False  # A repaint would clear some terminals' selection.
         self.completer = Completer()
         self.earlier = History()
@@ -59,7 +64,8 @@ class Composer(TextArea):
         self._menu.offer([] if is_recalled else self.completer.complete(self._before_cursor))
 
     def action_submit(self, queues: bool = False) -> None:
-        self.suggest() if self._menu.current else None
+        if self._menu.current:
+            self.suggest()  # It may not have seen the latest keys.
         if self._before_cursor.endswith("\\") and not queues:
             self.action_delete_left()
             self.action_newline()
@@ -80,20 +86,23 @@ class Composer(TextArea):
             self.move_cursor((row, column - completion.replaces), select=True)
             self._type(completion.text)
         else:
-            self.screen.focus_next()
+            self.post_message(self.Left())
 
     def action_vertical(self, up: bool) -> None:
         navigator, cursor = self.navigator, self.cursor_location
         at_edge = navigator.is_first_wrapped_line if up else navigator.is_last_wrapped_line
         if self._menu.current:
-            self._menu.action_cursor_up() if up else self._menu.action_cursor_down()
+            (self._menu.action_cursor_up if up else self._menu.action_cursor_down)()
         elif at_edge(cursor) and (text := self.earlier.step(up, self.text)) is not None:
             self.put(text)
         else:
-            self.action_cursor_up() if up else self.action_cursor_down()
+            (self.action_cursor_up if up else self.action_cursor_down)()
 
     def action_delete_or_leave(self) -> None:
-        self.action_delete_right() if self.text else self.app.exit()
+        if self.text:
+            self.action_delete_right()
+        else:
+            self.app.exit()
 
     async def on_key(self, event: events.Key) -> None:
         # A binding's action would run later, when keys typed after it had changed the text.
@@ -131,11 +140,12 @@ class Composer(TextArea):
         """Enter takes the menu's choice. A command that needs nothing more is then sent too."""
         if not (completion := self._menu.current):
             return False
-        if self._before_cursor[-completion.replaces :] == completion.text:
+        if (typed := self._before_cursor[-completion.replaces :]) == completion.text:
             return False
         self.action_complete()
         name, _, argument = completion.label.partition(" ")
-        return not (name.startswith("/") and argument[:1] in ("", "["))
+        is_whole = typed.startswith("/") and name.startswith(typed) and argument[:1] in ("", "[")
+        return not is_whole
 
     def _is_wheel(self, arrow: events.Key) -> bool:
         """Without capture, terminals send a notch of the wheel as several arrows at once."""

@@ -123,13 +123,17 @@ class Pane(Widget, can_focus=True):
         for fold in folds:
             fold.set_open(opens)
         self.post_message(self.Opened())
-        self.scroll_rows(0) if self._top else self.redraw()
+        self._top = self._top and (self._top[0], 0)
+        self.redraw()
 
     def on_focus(self) -> None:
         if self._chosen is None:
             self.action_choose(0)
 
     def on_resize(self) -> None:
+        self.redraw()
+
+    def on_show(self) -> None:
         self.redraw()
 
     def on_click(self, event: events.Click) -> None:

@@ -2,11 +2,11 @@
 
 from rich.text import Text
 
-from stilts.frontends.tui.drawing.text import amount, bar, one_line
+from stilts.frontends.tui.drawing.text import amount, bar, literal, one_line
 from stilts.frontends.tui.pulse import Pulse
 from stilts.frontends.tui.widgets.lines import Lines
 
-_DOT = Text(" · ", "dim")
+_DOT = literal(" · ", "dim")
 _WIDE, _LEAST_FOR_MODEL = 110, 12
 _APPROVAL_STYLES = {"ask": "green", "auto": "", "all": "bold red"}
 
@@ -34,7 +34,7 @@ class StatusLine(Lines):
         is_away = selected and selected.location != "local"
         place = selected.location if selected and not is_wide else pulse.place
         facts = [
-            one_line(place, "bold yellow" if is_away else "dim"),
+            one_line(place, "bold yellow" if is_away else ""),
             *[Text(vitals.guidance)] * (vitals.guidance != "auto"),
             Text(f"approve {vitals.approve}", _APPROVAL_STYLES[vitals.approve]),
             *[Text("planning", "magenta")] * vitals.planning,
