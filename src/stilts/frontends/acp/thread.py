@@ -87,19 +87,19 @@ class Thread:
 
     async def _relay(self) -> schema.StopReason:
         feed = self._hosted.feed
-        status: events.RunStatus | None = None
+        end: events.RunFinished | None = None
         async for event in self._hosted.until_idle(self._seen):
             self._seen = event.seq
             await self._tell(self._updates.of(event))
             if isinstance(event, Request) and key_of(event) in feed.waiting:
                 self._asking.append(asyncio.create_task(self._ask(event)))
             elif isinstance(event, events.RunFinished):
-                status = event.status
+                end = event
         if self._is_cancelled:
             return "cancelled"
-        if status == "failed":
+        if end and end.status == "failed" and not end.content:
             raise StiltsError(feed.error)
-        if status == "denied":
+        if end and feed.error:
             await self._tell([self._updates.remark(feed.error)])
         return "end_turn"
 

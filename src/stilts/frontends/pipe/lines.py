@@ -22,7 +22,7 @@ def lines_of(stream: BinaryIO) -> Iterator[bytes]:
         rest = line
         while len(rest) > MAX_LINE_BYTES and not rest.endswith(b"\n"):
             rest = stream.readline(MAX_LINE_BYTES + 1)
-        if line.strip():
+        if len(line) > MAX_LINE_BYTES or line.strip():
             yield line
 
 

@@ -1,0 +1,13 @@
+import pytest
+
+from tests.support.server import MockServer, llama_props
+
+
+@pytest.fixture
+def model_server(monkeypatch):
+    """A scripted server, which every session of this process and of its children uses."""
+    with MockServer(props=llama_props(tools=True)) as server:
+        monkeypatch.setenv("STILTS_MODEL", "llama:mock")
+        monkeypatch.setenv("STILTS_URL", server.url)
+        monkeypatch.setenv("STILTS_GUIDANCE", "free")
+        yield server
