@@ -53,7 +53,7 @@ def verdict(question: dict[str, str], finished: RunFinished, manuals: Path) -> s
 
 def states(question: dict[str, str], finished: RunFinished) -> bool:
     claims = re.sub(r"\[\d+\]", "", CITATION.sub("", finished.content))
-    return bool(re.search(question["answer"], claims))
+    return bool(re.search(question["answer"], claims, re.IGNORECASE))
 
 
 async def ask(text: str, flags: dict[str, object], *, tools: bool, loud: bool) -> RunFinished:

@@ -43,7 +43,7 @@ async def if_wanted(run: Run, task: Task, chosen: Intent) -> Answer | None:
         return _or_else(run, answer) if task.files else answer
     odds = await intent.odds_of_web(run, text)
     if odds["web"] > _ASKED_FOR:
-        return await research.research(run, text)
+        return await research.research(run, text, is_an_order=True)
     if may_be_public and (odds["web"] + odds["news"] > _CURRENT or _follows_the_web(run)):
         is_public = not task.files or await intent.odds_of_general(run, text) > _PERHAPS_GENERAL
         return await _if_allowed(run, text) if is_public else None

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from stilts.agent.narrow import Question, write
-from stilts.agent.playbooks.steps import grounding, literals, notes
+from stilts.agent.playbooks.steps import grounding, literals, notes, parts
 from stilts.agent.playbooks.steps.checks import DeniedError
 from stilts.agent.playbooks.steps.notes import Note
 from stilts.agent.run import Answer, Run
@@ -46,18 +46,22 @@ _MESSAGE_CHARS = 600
 _MOST_PARTS = 3
 _MOST_URLS = 4
 _FAITHFUL = 0.7
-_ENOUGH_COVERAGE = 0.3
+_ENOUGH_COVERAGE, _GOOD_COVERAGE = 0.35, 0.55
+_EVERY_WORD = 0.9
 _NEARLY_AS_GOOD = 0.7
 _MOST_GAPS = 3
 
 
-async def research(run: Run, text: str) -> Answer:
-    pack = await investigate(run, text)
+async def research(run: Run, text: str, *, is_an_order: bool = False) -> Answer:
+    pack = await investigate(run, text, is_an_order=is_an_order)
     return Answer(report(pack), tuple(dict.fromkeys(each.link for each in pack.citations)))
 
 
-async def investigate(run: Run, text: str) -> Pack:
-    """From the pages that the request names, or else from a search."""
+async def investigate(run: Run, text: str, *, is_an_order: bool = False) -> Pack:
+    """From the pages that the request names, or else from a search.
+
+    `is_an_order` says that the request speaks of searching, which a query must not.
+    """
     gathering = Gathering(
         partial(called, run, Results, "web_search", "query"),
         partial(called, run, Page, "fetch_url", "url"),
@@ -67,7 +71,9 @@ async def investigate(run: Run, text: str) -> Pack:
     await gathering.read(*urls)
     citations: list[Citation] = []
     statements = []
-    questions = await _plan(run, without_urls(text))
+    asked = without_urls(text)[:_MESSAGE_CHARS]
+    is_plain = not (is_an_order or ": " in asked or parts.clauses(asked)[1:])
+    questions = [asked] if is_plain else await _plan(run, asked)
     for question in questions:
         found = await _settle(run, gathering, question, may_search=not urls)
         rival = await _second_opinion(run, gathering, question, found[0]) if found else None
@@ -102,27 +108,27 @@ async def called(
 
 async def _plan(run: Run, text: str) -> list[str]:
     """The request as plain questions, unless the model loses or invents something."""
-    text = text[:_MESSAGE_CHARS]
     written = await write(run, _PLAN.about(text), max_tokens=80, stop=("\n",)) or ""
     questions = [f"{part.strip()}?" for part in written.split("?") if part.strip(" .")]
     exact = [*literals.code_names(text), *literals.numbers(text)]
     is_whole = all(notes.holds(written, value) for value in exact)
-    is_faithful = match(written, text) >= _FAITHFUL and not literals.invents_figures(written, text)
+    names = [*literals.code_names(written), *literals.proper_names(written)]
+    invents = literals.invents_figures(written, text) or not all(
+        notes.holds(text, n) for n in names
+    )
+    is_faithful = match(written, text) >= _FAITHFUL and not invents
     return list(dict.fromkeys(questions))[:_MOST_PARTS] if is_whole and is_faithful else [text]
 
 
 async def _settle(run: Run, gathering: Gathering, question: str, may_search: bool) -> list[Note]:
-    """If the best passages give no answer, search for what they lack and try the next best."""
+    """Search again for what the best passage lacks. If it gives no answer, try those after it."""
     if may_search:
         await gathering.look_up(question)
-    first = _candidates(gathering, question, may_search)
-    if (found := await notes.take(run, question, first)) or run.out_of_time:
-        return found
-    if may_search:
         await gathering.look_up(gathering.query_for_missing(question))
-    tried = [finding.block for finding in first[:1]]
-    others = [f for f in _candidates(gathering, question, may_search) if f.block not in tried]
-    return await notes.take(run, question, others)
+    findings = _candidates(gathering, question, may_search)
+    if (found := await notes.take(run, question, findings)) or run.out_of_time:
+        return found
+    return await notes.take(run, question, findings[1:])
 
 
 def _candidates(gathering: Gathering, question: str, was_searched: bool) -> list[Finding]:
@@ -130,7 +136,9 @@ def _candidates(gathering: Gathering, question: str, was_searched: bool) -> list
     findings = gathering.findings(question)
     if not was_searched:
         return findings or gathering.openings()
-    return [f for f in findings if f.coverage >= _ENOUGH_COVERAGE and notes.is_about(f, question)]
+    # A word that no page has may well be the question's subject.
+    enough = _ENOUGH_COVERAGE if gathering.coverage(question) >= _EVERY_WORD else _GOOD_COVERAGE
+    return [f for f in findings if f.coverage >= enough and notes.is_about(f, question)]
 
 
 async def _second_opinion(run: Run, gathering: Gathering, question: str, note: Note) -> Note | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 from stilts.core.errors import ToolError
@@ -14,6 +14,9 @@ QUERY_CHARS = 200
 
 _PAGES_A_SEARCH = 4
 _RERANKED = 40
+_NAMED = 8
+_FLOOR = 0.3
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n")
 _NEARLY_ALL = 0.8
 _NAME = re.compile(r"[A-Z\d_]|\w\.\w")
 _DOTTED = re.compile(r"\w+(?:(?:\.|::)\w+)+|\w+_\w+")
@@ -88,14 +91,25 @@ class Gathering:
         scores: dict[int, float] = {}
         coverages: dict[int, float] = {}
         for wording in filter(None, dict.fromkeys(wordings)):
-            ranked = rank(wording, texts)
-            for position, score, coverage in ranked[:_RERANKED]:
-                score *= 1 + _aboutness(wording, blocks[position][1])
+            ranked = [
+                entry
+                for place, entry in enumerate(rank(wording, texts))
+                if place < _RERANKED or _is_named(wording, blocks[entry[0]][1])
+            ]
+            focus = _focus(wording, {position: blocks[position][1] for position, _, _ in ranked})
+            for position, score, coverage in ranked:
+                block = blocks[position][1]
+                score *= (1 + _aboutness(wording, block)) * (_FLOOR + focus[position]) ** 2
                 scores[position] = scores.get(position, 0) + score / ranked[0][1]
                 coverages[position] = max(coverages.get(position, 0), coverage)
         best = max(scores.values(), default=1)
         order = sorted(scores, key=lambda position: -scores[position])
         return [Finding(*blocks[n], scores[n] / best, coverages[n]) for n in order]
+
+    def coverage(self, question: str) -> float:
+        """How much of the question is anywhere in the pages."""
+        texts = (block.text for page in self.pages.values() for block in page.blocks)
+        return match(question, "\n".join(texts))
 
     def openings(self) -> list[Finding]:
         return [Finding(page, page.blocks[0], 1, 0) for page in self.pages.values()]
@@ -132,8 +146,26 @@ def _name(block: Block) -> str:
     return f"{anchor} {block.heading}"
 
 
+def _focus(question: str, blocks: Mapping[int, Block]) -> dict[int, float]:
+    """How much of the question one sentence of each block holds, with its section's name."""
+    sentences = [
+        (position, f"{_name(block)} {sentence}")
+        for position, block in blocks.items()
+        for sentence in _SENTENCE_END.split(block.text)
+    ]
+    focus = dict.fromkeys(blocks, 0.0)
+    for n, _, coverage in rank(question, [text for _, text in sentences]):
+        focus[sentences[n][0]] = max(focus[sentences[n][0]], coverage)
+    return focus
+
+
 def _aboutness(question: str, block: Block) -> float:
     """How much of what the section is called is in the question."""
     called = block.place[1:] if block.place.startswith("#") else block.heading
-    is_named = any(f".{called}".endswith(f".{name}") for name in _DOTTED.findall(question))
-    return match(called, question) + 2 * is_named
+    return match(called, question) + _NAMED * _is_named(question, block)
+
+
+def _is_named(question: str, block: Block) -> bool:
+    """Whether it is the manual's entry for a name such as `os.walk`."""
+    entry = f".{block.place.removeprefix('#')}"
+    return any(entry.endswith(f".{name}") for name in _DOTTED.findall(question))

@@ -12,12 +12,17 @@ from stilts.knowledge.terms import match, rank, terms
 from stilts.knowledge.web.gathering import Finding
 
 _BRIEFLY = Question(
-    "Answer the question from the excerpts, in one short sentence. Copy names and numbers exactly.",
+    "Answer the question from the excerpts, in one full sentence. Copy names and numbers exactly.",
     [
         (
-            "# Kettle.boil(litres=2, quiet=False)\nHeats the water. Raises DryError if there is"
-            " none.\n# Kettle.pour(cups=4)\n\nQuestion: How much does boil heat unless told?",
-            "It heats 2 litres.",
+            "# Kettle.boil(litres=2, quiet=False)\nHeats the water.\n\n"
+            "Question: How much water does boil heat by default?",
+            "By default, boil heats 2 litres of water.",
+        ),
+        (
+            "# Doors\nBuses use 'front' in town, while trams use 'rear'.\n\n"
+            "Question: Which door do trams use?",
+            "The door that trams use is 'rear'.",
         ),
     ],
 )
@@ -40,11 +45,14 @@ _ANSWERS_IT = Question(
     ],
     opening="Verdict:",
 )
-_SNIPPET_CHARS = (520, 360, 260)
+_SNIPPET_CHARS = (420, 300)
 _HEADING_CHARS = 260
 _BRIEF_TOKENS, _FULL_TOKENS = 60, 320
 _SHARE_HELD = 0.5
-_ANSWERING = 0.5
+_ANSWERING = 0.7
+"""A small model leans to yes."""
+_IN_THE_RUNNING = 0.6
+_BEST_LINES = 3
 
 
 @dataclass(frozen=True)
@@ -56,17 +64,24 @@ class Note:
 
 async def take(run: Run, question: str, findings: Sequence[Finding]) -> list[Note]:
     """The model's answer from the first few, less each sentence that none of them bears out."""
-    sizes = _SNIPPET_CHARS * evidence.room(run)
-    shown = [(f, _snippet(f, question, n)) for f, n in zip(findings, sizes, strict=False)]
+    shown = chosen(question, findings, evidence.room(run))
     if not shown:
         return []
-    claims = await _claims(run, grounding.posed(question, [snippet for _, snippet in shown]))
+    # A small model answers from what it read last.
+    claims = await _claims(run, grounding.posed(question, [s for _, s in reversed(shown)]))
     notes = [note for claim in claims if (note := _borne_out(claim, question, shown))]
     if len(notes) < len(claims) and notes:
         run.notify(
             f"Left out, since no source bears it out: {len(claims) - len(notes)} sentence(s)."
         )
     return notes if notes and await _answers(run, question, notes) else []
+
+
+def chosen(question: str, findings: Sequence[Finding], room: int) -> list[tuple[Finding, Snippet]]:
+    """A small model is led astray by any passage that is clearly worse than the best."""
+    close = [f for f in findings if f.score >= findings[0].score * _IN_THE_RUNNING / room]
+    sized = zip(close, _SNIPPET_CHARS * room, strict=False)
+    return [(finding, _snippet(finding, question, chars)) for finding, chars in sized]
 
 
 def bears_out(finding: Finding, claim: str, question: str) -> Note | None:
@@ -87,8 +102,12 @@ def is_about(finding: Finding, question: str) -> bool:
 def _snippet(finding: Finding, question: str, chars: int) -> Snippet:
     block, heading = finding.block, finding.block.heading
     body = block.model_copy(update={"text": block.text.removeprefix(heading)})
-    lines = evidence.from_block("", body, question, chars).lines
+    lines = evidence.from_block("", body, _beyond(question, heading) or question, chars).lines
     return Snippet(heading[:_HEADING_CHARS] or finding.page.title, lines)
+
+
+def _beyond(text: str, known: str) -> str:
+    return " ".join(word for word in text.split() if set(terms(word)) - set(terms(known)))
 
 
 async def _claims(run: Run, posed: str) -> list[str]:
@@ -103,7 +122,7 @@ async def _claims(run: Run, posed: str) -> list[str]:
 
 def _borne_out(claim: str, question: str, shown: Sequence[tuple[Finding, Snippet]]) -> Note | None:
     """One passage must hold all of the claim's names and numbers, and most of its other words."""
-    added = " ".join(word for word in claim.split() if set(terms(word)) - set(terms(question)))
+    added = _beyond(claim, question)
     held: list[tuple[float, Note]] = []
     for finding, snippet in shown:
         whole = replace(snippet, lines=[Line(snippet.path), *snippet.lines], path="")
@@ -119,17 +138,18 @@ def _borne_out(claim: str, question: str, shown: Sequence[tuple[Finding, Snippet
 
 
 def _quote(claim: str, question: str, snippet: Snippet) -> str:
-    """The line that is most like the claim, and any others that its values need."""
+    """The line that fits the question best, with those that hold what the claim adds to it."""
     lines = [line.text for line in snippet.lines]
-    order = [position for position, _, _ in rank(f"{claim} {question}", lines)] or [0]
-    wanted, kept = values(claim, question), []
-    for position in order:
-        if found := {value for value in wanted if holds(lines[position], value)}:
-            kept.append(position)
-            wanted -= found
-    if not kept:
-        best = grounding.support(claim, question, [snippet])
-        kept = [lines.index(best.line.text) if best else order[0]]
+    order = [position for position, _, _ in rank(f"{claim} {question}", lines)]
+    order += [position for position in range(len(lines)) if position not in order]
+    copied = {word.strip(".,;`") for word in _beyond(claim, question).split()} - {""}
+    wanted, kept = values(claim, question) | copied, {order[0]}
+    while len(kept) < _BEST_LINES:
+        wanted = {value for value in wanted if not any(holds(lines[n], value) for n in kept)}
+        counts = {n: sum(holds(lines[n], value) for value in wanted) for n in order}
+        if not counts[best := max(order, key=counts.__getitem__)]:
+            break
+        kept.add(best)
     return " … ".join(lines[position] for position in sorted(kept))
 
 
@@ -141,7 +161,8 @@ def values(claim: str, question: str) -> set[str]:
 
 
 def holds(text: str, value: str) -> bool:
-    return value in literals.numbers(text) if value[0].isdigit() else value.lower() in text.lower()
+    is_number = literals.numbers(value) == [value]
+    return value in literals.numbers(text) if is_number else value.lower() in text.lower()
 
 
 async def _answers(run: Run, question: str, notes: Sequence[Note]) -> bool:
