@@ -4,7 +4,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -79,11 +79,21 @@ async def examine(root: Path, flags: Mapping[str, object], emit: Emit) -> AsyncI
 
 def _disk() -> Finding:
     free = shutil.disk_usage(home()).free
-    detail = f"{free / 1e9:.1f} GB free for {home()}."
+    sizes = sorted(((_size(each), each.name) for each in home().iterdir()), reverse=True)
+    large = ", ".join(f"{name} {size / 1e6:,.0f} MB" for size, name in sizes if size >= 10**6)
+    detail = f"{free / 1e9:.1f} GB free for {home()}, which holds {large or 'next to nothing'}."
     if free >= _ROOM_FOR_A_MODEL:
         return Finding("disk", "ok", detail)
     advice = "A model may not fit: free space with `stilts models rm`, or set STILTS_HOME."
     return Finding("disk", "warn", f"{detail} {advice}")
+
+
+def _size(path: Path) -> int:
+    total = 0
+    for each in (path, *path.rglob("*")):
+        with suppress(OSError):
+            total += each.lstat().st_size
+    return total
 
 
 def _extras() -> Finding:

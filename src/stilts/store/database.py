@@ -57,6 +57,7 @@ class Database:
             self._connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
             self._use_write_ahead_log()
             self._connection.execute("PRAGMA foreign_keys = ON")
+            self._connection.execute("PRAGMA secure_delete = ON")
         if self._version() != len(self._migrations):
             self._migrate()
 

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
@@ -95,6 +95,24 @@ class Store:
         with self.claim(session), self._database.transaction():
             self._database.rows("DELETE FROM sessions WHERE id = ?", session.id)
             self._database.rows("DELETE FROM remembered WHERE key GLOB ?", f"*[: ]{session.id}")
+        self._database.rows("PRAGMA wal_checkpoint(TRUNCATE)")  # The log holds the old pages.
+
+    def attachments(self, session: SessionInfo | None = None) -> set[str]:
+        """Where the copies are, of one session on any of its branches, or of all."""
+        rows = self._database.rows(
+            "SELECT json_extract(body, '$.kept') FROM entries WHERE kind = 'attachment'"
+            + " AND session = ?" * bool(session),
+            *([session.id] if session else []),
+        )
+        return {kept for (kept,) in rows if kept}
+
+    def has_called(self, session: SessionInfo, tools: Collection[str]) -> bool:
+        rows = self._database.rows(
+            "SELECT DISTINCT json_extract(body, '$.call.name') FROM entries"
+            " WHERE session = ? AND kind = 'evidence'",
+            session.id,
+        )
+        return any(name in tools for (name,) in rows)
 
     def get(self, session_id: str) -> SessionInfo | None:
         return next(iter(self._where("id = ?", session_id, limit=1)), None)

@@ -44,6 +44,12 @@ class History:
             own = [t for t in self._journal.newest_first() if t.endswith(f"-{self._session}")]
             return list(filter(None, map(self._journal.load, reversed(own))))
 
+    def forget_requests(self) -> None:
+        """A turn is labelled with the user's words. It can still be undone without them."""
+        for record in self.of_session() if self._journal.folder.exists() else ():
+            with self._journal.locked():
+                self._journal.save(replace(record, label="a turn of a deleted session"))
+
     def content(self, version: Version | None) -> bytes | None:
         return _content(version, self._journal, self._scanner)
 

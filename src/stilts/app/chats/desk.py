@@ -14,6 +14,8 @@ from stilts.app.chats.options import ADJUSTABLE, ChatOptions, adjust
 from stilts.app.chats.preferences import Shared
 from stilts.app.config import load_config
 from stilts.app.connection import ModelChoice, choose_model
+from stilts.app.erasing import erase
+from stilts.app.home import home
 from stilts.app.hub import Hosted, Hub
 from stilts.core.commands import SetModel
 from stilts.models.reference import parse_reference
@@ -103,7 +105,7 @@ class Desk:
 
     async def delete(self, info: SessionInfo) -> None:
         await self._close(info.id)
-        self.store.delete(info)
+        erase(self.store, info, self.hub.launch.state or home())
         self.touch(info.id)
 
     def require_idle(self, info: SessionInfo) -> None:

@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from stilts.app.chats.turns import Block, Turn
-from stilts.app.chats.viewing import Chat
 
 
-def as_markdown(chat: Chat) -> str:
-    parts = [f"# {chat.title or 'Chat'}", *(part for turn in chat.turns for part in _turn(turn))]
+def as_markdown(title: str, turns: Iterable[Turn]) -> str:
+    parts = [f"# {title or 'Chat'}", *(part for turn in turns for part in _turn(turn))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -102,7 +102,7 @@ async def watch_chat(desk: Chats, info: Info, turns: Turns = 30) -> Response:
 async def export_chat(desk: Chats, info: Info, format: Literal["md", "json"] = "md") -> Response:
     chat = await Viewer(desk, info.id).look()
     if format == "md":
-        text, kind = as_markdown(chat), "text/markdown"
+        text, kind = as_markdown(chat.title, chat.turns), "text/markdown"
     else:
         kept = {"id", "title", "workspace", "model", "updated", "options", "turns", "plan"}
         fields = chat.model_dump(by_alias=True, include=kept, exclude_defaults=True)
