@@ -70,7 +70,7 @@ def coerce(value: Any, schema: Schema, *, keeps_strays: bool = False) -> Any:
         try:
             value = json.loads(value, strict=False)
         except (ValueError, RecursionError):
-            return value
+            return [value] if schema.get("items", {}).get("type") == "string" else value
     if kind in ("integer", "number", "boolean") and isinstance(value, str):
         value = _scalar(value)
     if kind == "string" and isinstance(value, int | float | dict):
