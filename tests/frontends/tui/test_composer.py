@@ -165,3 +165,12 @@ async def test_what_is_entered_before_the_session_is_open_waits_for_it(tmp_path)
         await user.say("/notes")
         may_open.set()
         await user.sees("> /notes", "There are no notes.")
+
+
+async def test_a_long_paste_can_be_undone_and_redone(tmp_path):
+    async with running(tmp_path, ScriptedModel()) as user:
+        await user.paste(pasted := "line\n" * 40)
+        await user.press("ctrl+z")
+        assert user.draft == ""
+        await user.press("ctrl+y")
+        assert user.draft == pasted

@@ -1,5 +1,6 @@
 import asyncio
 
+from stilts.core.events import Progress
 from stilts.core.messages import Message
 from stilts.core.model import Prefilling, Retraction, TextDelta, ThinkingDelta
 from tests.frontends.tui.driving import running
@@ -86,6 +87,23 @@ async def test_prefill_thinking_speed_and_a_retraction_show_as_they_happen(tmp_p
         await user.sees("A false start")
         model.items.put_nowait(Retraction())
         await user.no_longer_sees("A false start")
+
+
+async def test_the_first_runs_download_shows_its_progress_and_can_be_stopped(tmp_path):
+    async with running(tmp_path) as user:
+        session = user.chat.link._session
+
+        async def download():
+            sizes = {"done": 250 * 10**6, "total": 10**9, "unit": "bytes"}
+            session.events.emit(Progress(content="Downloading tiny", **sizes))
+            await asyncio.Future()
+
+        session.connect = download
+        await user.say("Hello")
+        await user.sees("━━━───────── Downloading tiny: 25% (250 of 1,000 MB)")
+        await user.press("escape")
+        await user.sees("Interrupted.")
+        await user.no_longer_sees("Downloading")
 
 
 async def test_escapes_and_markup_from_anywhere_are_shown_as_text(tmp_path):

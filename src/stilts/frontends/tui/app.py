@@ -2,7 +2,9 @@
 
 import asyncio
 import os
-from contextlib import aclosing
+import signal
+from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any
 
 import click
@@ -58,7 +60,11 @@ class StiltsApp(App[None]):
 async def run(options: dict[str, Any]) -> int:
     """Gives the exit status."""
     async with aclosing(Link(options)) as link:
-        await (app := StiltsApp(link)).run_async(mouse=False)
+        app = StiltsApp(link)
+        with suppress(NotImplementedError):  # Without this, the terminal would be left raw.
+            stop = partial(app.exit, return_code=128 + signal.SIGTERM)
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop)
+        await app.run_async(mouse=False)
         if link.is_open.is_set() and link.overview.has_begun:
             click.secho(
                 f"To go on: stilts --resume-id {link.overview.vitals().session}", err=True, dim=True

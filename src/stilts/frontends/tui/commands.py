@@ -1,7 +1,7 @@
 """The slash commands that belong to the app itself. The session has the rest."""
 
 from collections.abc import Awaitable, Callable
-from pathlib import Path
+from os.path import expanduser
 from typing import TYPE_CHECKING
 
 from stilts.core.errors import StiltsError, UsageError
@@ -90,7 +90,7 @@ async def edit(chat: "ChatScreen", name: str) -> None:
     """Open a file, or else the draft, in your editor."""
     editor, composer = chat.link.overview.settings().editor, chat.composer
     if name:
-        await programs.edit_file(chat.app, editor, chat.link.root / Path(name).expanduser())
+        await programs.edit_file(chat.app, editor, chat.link.root / expanduser(name))  # noqa: PTH111
     else:
         composer.put(await programs.edit_text(chat.app, editor, composer.text))
 

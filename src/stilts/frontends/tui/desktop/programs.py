@@ -14,14 +14,13 @@ from textual.app import App, SuspendNotSupported
 
 from stilts.core.errors import StiltsError
 from stilts.frontends.cli.terminal import plain
+from stilts.workspace.text import decode
 
 
 async def edit_text(app: App[None], editor: str, text: str) -> str:
     with tempfile.TemporaryDirectory(prefix="stilts-") as folder:
         (draft := Path(folder, "prompt.md")).write_text(text, "utf-8")
         await edit_file(app, editor, draft)
-        from stilts.workspace.text import decode
-
         return decode(draft.read_bytes()).text.rstrip()
 
 

@@ -74,6 +74,10 @@ class ChatScreen(Screen[None]):
             await deed
         except (StiltsError, OSError) as error:
             self.transcript.add(Block(f"Error: {error}", "red"))
+        except Exception as error:
+            self.transcript.add(
+                Block(f"Stilts itself failed; please report this: {error!r}", "red")
+            )
 
     def on_composer_submitted(self, submitted: Composer.Submitted) -> None:
         self.copy_mode.leave()
@@ -171,6 +175,8 @@ class ChatScreen(Screen[None]):
     async def _follow_the_session(self) -> None:
         async for batch in self.link.batches():
             await self.copy_mode.wait_out()
+            if not self.app.is_running:
+                return  # The widgets are being taken down.
             for event, at in batch:
                 self.pulse.take(event, at)
                 for each in (self._scribe, self.cards, self.inspector, self.sender):

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.geometry import Offset
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -22,7 +23,7 @@ class Composer(TextArea):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "submit", "Send. During a run, steer it"),
         Binding("ctrl+s", "submit(True)", "Queue the prompt until the run ends"),
-        Binding("ctrl+j,shift+enter,alt+enter", "newline", "New line. So does \\ before enter"),
+        Binding("ctrl+j,shift+enter", "newline", "New line. So does \\ before enter"),
         Binding("up", "vertical(True)", "Earlier prompts, from the first line"),
         Binding("down", "vertical(False)", "Later prompts, from the last line"),
         Binding("tab", "complete", "Complete a /command, a skill or an @file"),
@@ -103,6 +104,12 @@ class Composer(TextArea):
             self.action_delete_right()
         else:
             self.app.exit()
+
+    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
+        # In the middle of an undo, Textual's cursor may be on a line that is gone.
+        if self.cursor_location[0] >= self.document.line_count:
+            return Offset()
+        return super().scroll_cursor_visible(center, animate)
 
     async def on_key(self, event: events.Key) -> None:
         # A binding's action would run later, when keys typed after it had changed the text.
