@@ -8,12 +8,13 @@ from textual.theme import BUILTIN_THEMES, Theme
 
 _DARK = "#16181d #d5d9e0 #16181d #ef7a85 #98c379 #e5c07b #6cb2f0 #c792ea #5fc4d0 #d5d9e0"
 _LIGHT = "#fbfaf8 #24292f #24292f #c4232f #1a7337 #8a5c00 #0b5fc9 #8146d8 #0f7580 #6e7781"
+_GREY = (125, 130, 140)
 
 
 def _palette(colours: str) -> TerminalTheme:
     """From the background, the foreground, and the eight colours in their order."""
     background, foreground, *eight = (Color.parse(colour).rgb for colour in colours.split())
-    return TerminalTheme(background, foreground, eight)
+    return TerminalTheme(background, foreground, eight, [_GREY, *eight[1:]])
 
 
 def _theme(name: str, colours: str) -> Theme:

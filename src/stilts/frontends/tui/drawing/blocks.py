@@ -163,13 +163,14 @@ class Call(Fold):
         self, status: ToolStatus | Literal["recalled"], output: str = "", diff: str = ""
     ) -> None:
         mark, colour = _MARKS.get(status, ("✗", "yellow"))
-        shown = list(self._arguments.values())[: 1 if diff else None]
+        shown = list(self._arguments.items())[: 1 if diff else None]
         self.title = Text(" ").join(
             [
                 Text(mark, colour),
                 one_line(self._name, "bold"),
                 *[Text(f"({status})", colour)] * (status not in _MARKS),
-                *(one_line(value) for value in shown if value),
+                *(one_line(value) for _, value in shown[:1]),
+                *(one_line(f"{key}={value}", "dim") for key, value in shown[1:] if value),
             ]
         )
         self.text, self.preview = diff or output, _DIFF_ROWS if diff else _OUTPUT_ROWS

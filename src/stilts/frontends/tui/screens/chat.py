@@ -212,6 +212,8 @@ class ChatScreen(Screen[None]):
     def _tick(self) -> None:
         if not self.sender.is_busy:
             self.pulse.progress = None  # A download that is stopped does not say so.
+        if self.pulse.doing:
+            self.pulse.vitals = self.link.overview.vitals()
         if not self.copy_mode.is_on:
-            self.activity.redraw()
+            self.redraw()
             self.inspector.poll()

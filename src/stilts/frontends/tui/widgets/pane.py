@@ -127,6 +127,9 @@ class Pane(Widget, can_focus=True):
         self.redraw()
 
     def on_focus(self) -> None:
+        for other in self.screen.query(Pane):
+            if other is not self:
+                other.unchoose()
         if self._chosen is None:
             self.action_choose(0)
 
