@@ -4,7 +4,9 @@ import asyncio
 import base64
 import os
 import socket
+import subprocess
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -75,7 +77,7 @@ async def connected(folder, **options):
         await asyncio.open_connection(sock=end) for end in (near, far)
     ]
     async with Hub(Launch(asks_consent=True)) as hub:
-        serving = asyncio.create_task(acp.run_agent(Agent(hub), far_out, far_in))
+        serving = asyncio.create_task(acp.run_agent(partial(Agent, hub), far_out, far_in))
         agent = acp.connect_to_agent(editor := Editor(), near_out, near_in)
         try:
             yield await editor.start(agent, folder, **options)
@@ -212,6 +214,12 @@ async def test_what_goes_wrong_is_an_error_with_its_reason(editor, model_server,
     await agent.close_session(session_id=editor.id)
     with pytest.raises(RequestError, match="not found"):
         await editor.say("Go.")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="elsewhere the SDK takes any stream")
+def test_without_an_editor_it_says_how_to_start_it():
+    done = subprocess.run([*cli.COMMAND, "acp"], stdin=subprocess.DEVNULL, capture_output=True)
+    assert (done.returncode, b"An editor starts this" in done.stderr) == (2, True)
 
 
 async def test_the_editors_mcp_server_gives_tools(model_server, tmp_path):

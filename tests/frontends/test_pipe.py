@@ -143,6 +143,15 @@ async def test_each_bad_line_is_one_error_and_the_next_is_obeyed(
     assert model_server.chats[0]["messages"][-1]["content"] == "a\u2028b"
 
 
+async def test_the_line_after_a_resume_goes_to_the_resumed_session(model_server, tmp_path):
+    model_server.queue("First.", "Second.")
+    earlier = (await events_from(tmp_path, PROMPT))[-1]["chatId"]
+    sent = [{"cmd": "command", "text": f"/resume {wanted}"} for wanted in ("missing", earlier)]
+    data = "".join(f"{json.dumps(line)}\n" for line in sent).encode() + PROMPT
+    end = (await events_from(tmp_path, data))[-1]
+    assert (end["chatId"], end["content"]) == (earlier, "Second.")
+
+
 async def test_a_stalled_reader_does_not_hold_up_the_run(model_server, tmp_path, monkeypatch):
     class Stalled(io.BytesIO):
         def write(self, data):

@@ -11,6 +11,7 @@ from py9p import RemoteError, read_message, write_message
 from stilts.core.errors import UsageError
 from stilts.frontends.ninep import connection, server
 from tests.support.ninep import BOTH, READ, WRITE
+from tests.support.server import hang
 
 
 def test_the_socket_is_its_owners_alone_and_is_not_taken_from_a_live_server(files, address):
@@ -107,6 +108,19 @@ def test_blocked_reads_hold_up_nothing_and_a_flushed_one_is_never_answered(conne
     replies = [read_message(files.transport) for _ in range(99)]
     assert {(r.tag, r.data) for r in replies} == {(tag, b"thinking\n") for tag in range(1001, 1100)}
     assert [files.read(fids[1000]) for _ in range(2)] == [b"thinking\n", b"idle\n"]
+
+
+def test_a_flushed_order_ends_and_frees_those_who_wait_for_it(connect, model_server):
+    files, other = connect(), connect()
+    agent = files.agent()
+    model_server.queue("Done.", hang())
+    files.ask(agent, "Go.")
+    order = py9p.Twrite(fid=files.fid(f"{agent}/ctl", WRITE), data=b"rebase", tag=1000)
+    write_message(files.transport, order)
+    assert model_server.hanging.wait(30)
+    change = other.fid(f"{agent}/statewait", READ)
+    files.rpc(py9p.Tflush(oldtag=1000), py9p.Rflush)
+    assert other.read(change) == b"idle\n"
 
 
 @pytest.mark.parametrize(

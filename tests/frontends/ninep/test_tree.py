@@ -9,6 +9,7 @@ from py9p import RemoteError
 
 from stilts.app import feed
 from stilts.frontends.ninep import nodes
+from tests.support.extensions import add_program
 from tests.support.ninep import BOTH, READ, WRITE
 from tests.support.server import call, hang, refuse
 
@@ -202,6 +203,11 @@ def test_a_tool_that_is_loaded_is_declared(files, model_server):
     model_server.queue("Yes.")
     files.ask(agent, "Well?")
     assert "delete_file" in [tool["function"]["name"] for tool in model_server.chats[0]["tools"]]
+
+
+def test_tools_lists_those_that_must_first_be_asked_for(files, home):
+    add_program(home / "tools/shout", "cat")
+    assert "shout\tunloaded\tShout a text.\n" in files.get(f"{files.agent()}/tools")
 
 
 def test_a_background_task_has_the_env_and_shows_in_proc(files, model_server):

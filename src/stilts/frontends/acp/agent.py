@@ -31,13 +31,11 @@ _AFTER_THE_REPLY_SECONDS = 0.05
 class Agent:
     """The SDK calls these methods by name, with the request's fields as keywords."""
 
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: Hub, editor: Client) -> None:
         self._hub = hub
+        self._editor = editor
         self._threads: dict[str, Thread] = {}
         self._offers: set[asyncio.Task[None]] = set()
-
-    def on_connect(self, editor: Client) -> None:
-        self._editor = editor
 
     async def initialize(self, protocol_version: int, **_: Any) -> schema.InitializeResponse:
         sessions = schema.SessionCapabilities(

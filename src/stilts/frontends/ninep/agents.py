@@ -107,7 +107,8 @@ class AgentFiles:
         fill = {"context_tokens": window.estimate(self._setup.request())}
         return lines_of(vars(self._usage) | fill | {"context_window": window.size})
 
-    def _tools(self) -> str:
+    async def _tools(self) -> str:
+        await self._setup.toolbox.catalog.discover(self._session.events.emit)
         loaded = {tool.name for tool in self._setup.tools}
         return "".join(
             row(tool.name, "loaded" if tool.name in loaded else "unloaded", tool.spec.description)

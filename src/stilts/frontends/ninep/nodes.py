@@ -9,6 +9,9 @@ from stilts.core.errors import UsageError
 
 MAX_WRITTEN_BYTES = 8_000_000
 
+Render = Callable[[], str | Awaitable[str]]
+Obey = Callable[[str], Awaitable[str | None]]
+
 
 class Handle:
     """An open file. An operation that fails raises a `StiltsError`, which the client is told."""
@@ -60,7 +63,7 @@ def as_bytes(text: str) -> bytes:
 class Text(Handle):
     """A read from the start renders it afresh, and the rest is read from that same text."""
 
-    def __init__(self, render: Callable[[], str]) -> None:
+    def __init__(self, render: Render) -> None:
         self._render = render
         self._data: bytes | None = None
 
@@ -70,7 +73,8 @@ class Text(Handle):
         return self._data[offset : offset + count]
 
     async def content(self) -> str:
-        return self._render()
+        text = self._render()
+        return text if isinstance(text, str) else await text
 
 
 class Growing(Text):
@@ -92,7 +96,7 @@ class Document(Text):
         self._is_kept = True
 
     async def write(self, offset: int, data: bytes, *, is_full: bool) -> None:
-        draft = bytearray(as_bytes(self._render())) if self._draft is None else self._draft
+        draft = bytearray(as_bytes(await self.content())) if self._draft is None else self._draft
         self._draft, self._is_kept = None, True  # If this write is refused, nothing is kept later.
         draft[offset:] = data
         _check_size(draft)
@@ -136,7 +140,7 @@ class Letter(Handle):
 class Control(Text):
     """Each write is an order. If it has a reply, that is what the same handle then reads."""
 
-    def __init__(self, render: Callable[[], str], obey: Callable[[str], Awaitable[str | None]]):
+    def __init__(self, render: Render, obey: Obey) -> None:
         super().__init__(render)
         self._obey = obey
         self._order = bytearray()
@@ -176,7 +180,7 @@ def document(render: Callable[[], str], keep: Callable[[str], None]) -> File:
     return File(lambda: Document(render, keep), 0o600, lambda: len(as_bytes(render())))
 
 
-def control(render: Callable[[], str], obey: Callable[[str], Awaitable[str | None]]) -> File:
+def control(render: Render, obey: Obey) -> File:
     return File(lambda: Control(render, obey), 0o600)
 
 

@@ -63,11 +63,10 @@ def settings_of(agent: Hosted) -> dict[str, str]:
     model = model if model == "auto" else session.events.common.get("model") or model
     if isinstance(session, Child):
         model = session.model_name or model
-    server = prefix_of(model) if ":" in model or model.endswith(".gguf") else ""
     return {
         "name": session.name if isinstance(session, Child) else session.info.name,
         "cwd": str(session.setup.toolbox.context.workspace.root),
-        "backend": server if server in ("ollama", "llama", "openai") else server and "embedded",
+        "backend": _backend_of(model),
         "model": model,
         "url": url,
         "approve": session.setup.toolbox.gate.mode,
@@ -180,12 +179,24 @@ async def _use(agent: Hosted, model: str, url: str | None) -> None:
 
 
 async def _command(agent: Hosted, line: str) -> str:
-    finished = await agent.session.command(line)
+    try:
+        finished = await agent.session.command(line)
+    except asyncio.CancelledError:  # By a flush. Others may be waiting for the agent to be idle.
+        agent.session.events.emit(events.CommandFinished(status="canceled"))
+        raise
     if finished.status != "done":
         raise StiltsError(finished.content or agent.feed.error or f"It was {finished.status}.")
     if finished.then:
         raise UsageError("Write kill to close a session, and resume=ID to session/new to open one.")
     return finished.content
+
+
+def _backend_of(model: str) -> str:
+    """Empty for `auto` or a bare name, until a model has been opened."""
+    prefix = prefix_of(model) if ":" in model else ""
+    if prefix == "hf" or model.lower().endswith(".gguf"):
+        return "embedded"
+    return prefix if prefix in ("ollama", "llama", "openai") else ""
 
 
 def _first_word(text: str) -> tuple[str, str]:

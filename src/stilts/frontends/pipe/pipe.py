@@ -1,9 +1,11 @@
 """One session between two streams. A reader that stalls holds up neither commands nor the run."""
 
 import asyncio
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import BinaryIO, TypeVar
 
 from stilts.app.feed import Feed, Request, reply_to
@@ -15,6 +17,7 @@ from stilts.frontends.pipe.lines import lines_of, parse
 Result = TypeVar("Result")
 
 _BATCH_BYTES = 1 << 16
+_RESUME = re.compile(r"\s*/resume\s", re.IGNORECASE)
 _NOBODY = "The input has ended, so nobody can approve it."
 
 
@@ -42,8 +45,12 @@ class Pipe:
     async def _print(self, feed: Feed) -> None:
         data, after = await feed.lines(0, _BATCH_BYTES)
         while data:
-            await _in_daemon(lambda: (self._sink.write(data), self._sink.flush()))  # noqa: B023
+            await _in_daemon(partial(self._write, data))
             data, after = await feed.lines(after, _BATCH_BYTES)
+
+    def _write(self, data: bytes) -> None:
+        self._sink.write(data)
+        self._sink.flush()
 
     async def _obey(self) -> None:
         reading = asyncio.create_task(self._read())
@@ -53,6 +60,7 @@ class Pipe:
         try:
             while (asked := await self._asked_to.get()).then == "resume":
                 await self._resume(asked.resume_id)
+                self._asked_to.task_done()
             self._has_input = False
             for request in list(self._hosted.feed.waiting.values()):
                 self._watch(request)
@@ -64,17 +72,23 @@ class Pipe:
     async def _read(self) -> None:
         while (line := await _in_daemon(lambda: next(self._lines, b""))) and self._has_input:
             try:
-                self._send(parse(line))
+                await self._send(parse(line))
             except UsageError as error:
                 self._report(error)
-            await asyncio.sleep(0)  # A prompt's run has begun before the next line is judged.
 
-    def _send(self, command: commands.Command) -> None:
+    async def _send(self, command: commands.Command) -> None:
         if self._hosted.feed.run and isinstance(command, commands.Prompt | commands.Compact):
             raise UsageError(
                 f"A run is in progress. Send {command.cmd} after its run_finished, or cancel it."
             )
-        self._hosted.session.send(command)
+        session = self._hosted.session
+        slash = command.text if isinstance(command, commands.SlashCommand) else ""
+        resumes = session.is_idle and _RESUME.match(slash)
+        session.send(command)
+        await asyncio.sleep(0)  # A prompt's run has begun before the next line is judged.
+        if resumes:  # The next line is for the other session.
+            await session.settle()
+            await self._asked_to.join()
 
     async def _resume(self, wanted: str) -> None:
         """If the other session cannot be opened, this one goes on."""
