@@ -41,11 +41,11 @@ def ollama_variables(folder):
 
 
 @contextmanager
-def ollama_serving(folder, model_path):
+def ollama_serving(folder, model_path, instructions=""):
     url = f"http://127.0.0.1:{free_port()}"
     environment = _environment() | ollama_variables(folder) | {"OLLAMA_HOST": url}
     with _running([program("ollama"), "serve"], environment, folder, f"{url}/api/version"):
-        (folder / "Modelfile").write_text(f'FROM "{model_path}"\n')
+        (folder / "Modelfile").write_text(f'FROM "{model_path}"\n{instructions}')
         create = [program("ollama"), "create", OLLAMA_MODEL]
         subprocess.run(create, env=environment, cwd=folder, check=True, capture_output=True)
         yield url
