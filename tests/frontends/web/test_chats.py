@@ -178,7 +178,11 @@ def test_a_chat_without_tools_searches_only_when_told_to(app, model, monkeypatch
         monkeypatch.setenv("STILTS_WEB_ALLOW_HOSTS", site.host)
         monkeypatch.setenv("STILTS_PERMISSIONS_CONSENTS", "web")
         app.api.put("/settings", json={"settings": {"web.searxng_url": engine.url}})
-        model.default = say("It should steep for 2 minutes.")
+        model.default = lambda body: (
+            "Verdict: yes"
+            if "Verdict:" in body["messages"][-1]["content"]
+            else "It should steep for 2 minutes."
+        )
         question = "How many minutes should sencha steep?"
         app.ask(app.new(options={"mode": "chat"}), question)
         assert (len(model.chats), engine.requests) == (1, [])
@@ -211,3 +215,12 @@ def test_an_idle_chat_is_let_go_unless_another_front_end_opened_it(
         with Store(home) as store, pytest.raises(StiltsError), store.claim(theirs.session.info):
             pass
         assert app.ask(ours, "c")[-1]["status"] == "done"
+
+
+def test_a_prompt_in_another_front_ends_session_leaves_it_open_as_it_was(app, model):
+    app.api.put("/settings", json={"settings": {"web.region": "ch-fr"}}).raise_for_status()
+    theirs = app.inside(app.hub.open(**{"sampling.seed": 5, "agent.max_steps": 3}))
+    model.queue("Hi.")
+    app.ask(theirs.id, "a")
+    assert (theirs.feed.finished.content, model.chats[0]["seed"]) == ("Hi.", 5)
+    assert theirs.session.setup.options.settings.max_steps == 3

@@ -27,7 +27,7 @@ def test_a_run_streams_numbered_events_that_can_be_read_again(app, model):
 
 def test_a_late_reader_gets_a_reply_that_is_longer_than_the_feed_keeps(app, model, monkeypatch):
     monkeypatch.setattr(feed, "KEPT_EVENTS", 10)
-    words = [f"{number} " for number in range(50)]
+    words = [f"{number}," for number in range(50)]
     model.queue(Stream([delta(content=word) for word in words], then="hang"))
     app.start(chat := app.new(), "Count")
     live = app.when(chat, lambda found: texts(found) == ["".join(words)])

@@ -148,7 +148,8 @@ class Desk:
         """Whether the open session could take the flags."""
         session = opened.live.hosted.session
         root = Path(session.info.workspace)
-        old = opened.flags or self.hub.flags
+        # One that another front end opened keeps its own flags, until the user changes something.
+        old = opened.flags or self.shared.flags(ChatOptions(), root) | {"permissions.tools": None}
         differing = {key for key in old | flags if old.get(key) != flags.get(key)}
         if differing - _TAKEN_WHILE_OPEN:
             return False

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -90,10 +90,8 @@ def flags_for(options: ChatOptions, preferences: Preferences, usual: Config) -> 
 def adjust(session: Session, old: Config, new: Config) -> None:
     """Only what differs is set, so that what a slash command has changed stays."""
     setup, gate = session.setup, session.setup.toolbox.gate
-    options = replace(setup.options, guidance=new.guidance, settings=new.agent)
-    if new.system != old.system:
-        options = replace(options, system=preset_or_text(new.system))
-    setup.options = replace(options, think=new.think) if new.think != old.think else options
+    before, after = _run_options(old), _run_options(new)
+    setup.options = replace(setup.options, **{k: v for k, v in after.items() if v != before[k]})
     if new.web.search != old.web.search:
         setup.toolbox.context.web.mode = new.web.search
     if new.permissions.tools != old.permissions.tools:
@@ -101,3 +99,12 @@ def adjust(session: Session, old: Config, new: Config) -> None:
     if new.approve != old.approve:
         gate.mode = new.approve
         session.announce_mode()
+
+
+def _run_options(config: Config) -> dict[str, Any]:
+    return {
+        "system": preset_or_text(config.system),
+        "think": config.think,
+        "guidance": config.guidance,
+        "settings": config.agent,
+    }

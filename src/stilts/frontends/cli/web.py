@@ -37,6 +37,10 @@ async def _serve(options: dict[str, Any], port: int, no_open: bool, as_json: boo
 
     announce = (lambda link: click.echo(json.dumps({"url": link}))) if as_json else tell
     async with serving_hub(options) as (hub, chat_id):
+        if info := hub.store.get(chat_id):
+            await hub.close(chat_id)  # The app opens it again, with the user's preferences.
+            if model := options["model"]:
+                hub.store.set_model(info, model, options["url"] or "")
         await serve(hub, port, open_browser=not no_open, announce=announce, chat_id=chat_id)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
+from threading import Lock
 from typing import Any
 
 import nh3
@@ -20,8 +21,9 @@ from stilts.frontends.web.maths import maths_plugin
 MOST_CHARS = 200_000
 
 _MOST_HIGHLIGHTED_CHARS = 20_000
+_ONE_AT_A_TIME = Lock()  # The link finder keeps state between calls.
 _CITATION = re.compile(r"\[(\d{1,2})\](?!\()")
-_CITED = re.compile(r"^\[(\d{1,2})\] .*?(https?://\S+)$", re.MULTILINE)
+_CITED = re.compile(r"^\[(\d{1,2})\] (?:.* )?(https?://\S+)$", re.MULTILINE)
 _STYLE = re.compile(r'(<[a-z][^<>]*?) style="')
 
 _TAGS = """
@@ -57,7 +59,8 @@ def render(text: str) -> str:
     if len(text) > MOST_CHARS:
         return f"<pre>{escape(text)}</pre>"
     text = text.encode(errors="replace").decode()
-    html = _CLEANER.clean(_MARKDOWN.render(text, {"cited": dict(_CITED.findall(text))}))
+    with _ONE_AT_A_TIME:
+        html = _CLEANER.clean(_MARKDOWN.render(text, {"cited": dict(_CITED.findall(text))}))
     # The content security policy forbids the attribute, so the page applies these itself.
     return _STYLE.sub(r'\1 data-style="', html)
 

@@ -11,7 +11,7 @@ from math_core import LatexError, LatexToMathML
 _MOST_CHARS = 4_000
 _MOST_LINES = 60
 _CLOSER = {"$$": "$$", r"\[": r"\]"}
-_BODY = rf"((?:\\[^`]|[^\\`$]){{1,{_MOST_CHARS}}}?)"
+_BODY = rf"((?:\\[^`(\[]|[^\\`$]){{1,{_MOST_CHARS}}}?)"
 _INLINE = re.compile(
     rf"\$\${_BODY}\$\$|\\\[{_BODY}\\\]|\\\({_BODY}\\\)"
     # Pandoc's rule, which leaves prices alone: no space inside either sign, and no digit after.

@@ -8,7 +8,10 @@ let queue = Promise.resolve();
 
 /** One at a time, so that a prompt follows the change of setting that was made before it. */
 export function withChat(work) {
-  const { visit, chat: { id } } = state;
+  const {
+    visit,
+    chat: { id },
+  } = state;
   const done = queue.then(async () => {
     const isHere = () => state.visit === visit;
     const known = id ?? (isHere() && state.chat.id);

@@ -20,7 +20,9 @@ export async function request(method, path, body, { query = {}, signal } = {}) {
     body: isJson ? JSON.stringify(body) : body,
     headers: { "Content-Type": isJson ? "application/json" : "application/octet-stream" },
   }).catch((error) => {
-    throw signal?.aborted ? error : new ApiError("Stilts does not answer. Is `stilts web` running?", 0);
+    throw signal?.aborted
+      ? error
+      : new ApiError("Stilts does not answer. Is `stilts web` running?", 0);
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: response.statusText }));

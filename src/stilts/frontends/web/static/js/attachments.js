@@ -16,7 +16,9 @@ export function startAttachments() {
   };
   $("#prompt").onpaste = (event) => {
     // A spreadsheet's cells are copied both as text and as a picture of them.
-    const isText = ["text/html", "text/plain"].every((type) => event.clipboardData.types.includes(type));
+    const isText = ["text/html", "text/plain"].every((type) =>
+      event.clipboardData.types.includes(type),
+    );
     if (!isText) take(event, event.clipboardData);
   };
   addEventListener("drop", (event) => take(event, event.dataTransfer));
@@ -25,7 +27,8 @@ export function startAttachments() {
     event.preventDefault();
     $("#composer").classList.add("dropping");
   });
-  for (const name of ["drop", "dragleave"]) addEventListener(name, () => $("#composer").classList.remove("dropping"));
+  for (const name of ["drop", "dragleave"])
+    addEventListener(name, () => $("#composer").classList.remove("dropping"));
   watch(["visit"], () => update({ pending: [] }));
   watch(["pending", "models"], ({ pending }) => fill($("#pending"), pending.map(chip)));
 }
@@ -37,7 +40,8 @@ function take(event, { files }) {
 
 async function attach(file) {
   const limit = state.settings.maxUploadBytes;
-  if (file.size > limit) return toast(`${file.name} is over the limit of ${bytes(limit)}.`, { failed: true });
+  if (file.size > limit)
+    return toast(`${file.name} is over the limit of ${bytes(limit)}.`, { failed: true });
   const item = { name: file.name, isPicture: file.type.startsWith("image/") };
   update({ pending: [...state.pending, item] });
   try {
@@ -59,7 +63,12 @@ function chip(item) {
     warning ? "li.upload.warn" : "li.upload",
     { title: item.notes?.join("\n") ?? "" },
     item.id ? icon("file") : h("span.spinner"),
-    h("span", {}, h("strong", {}, item.name), h("small", {}, item.id ? dotted(cost, warning) : "Reading")),
+    h(
+      "span",
+      {},
+      h("strong", {}, item.name),
+      h("small", {}, item.id ? dotted(cost, warning) : "Reading"),
+    ),
     iconButton("close", `Remove ${item.name}`, () => drop(item)),
   );
 }

@@ -19,7 +19,10 @@ export function replyView() {
       view.draw(group, isRunning && index === groups.length - 1);
       return view;
     });
-    arrange(element, views.map((view) => view.element));
+    arrange(
+      element,
+      views.map((view) => view.element),
+    );
   }
   return { element, draw };
 }
@@ -49,7 +52,13 @@ function noteView() {
 function fold(kind, symbol, content) {
   const label = h("span");
   let isUsers = false;
-  const summary = h("summary", { onclick: () => (isUsers = true) }, icon(symbol), label, icon("chevron"));
+  const summary = h(
+    "summary",
+    { onclick: () => (isUsers = true) },
+    icon(symbol),
+    label,
+    icon("chevron"),
+  );
   const element = h(`details.fold.${kind}`, {}, summary, content);
   function draw(text, isLatest) {
     setText(label, text);
@@ -77,7 +86,10 @@ function callsView() {
     const names = [...new Set(calls.map((call) => call.tool))].join(", ");
     frame.draw(`${count(calls.length, "call")}: ${names}`, isLatest);
     for (const call of calls) if (!rows.has(call)) rows.set(call, callRow(call));
-    arrange(list, calls.map((call) => rows.get(call)));
+    arrange(
+      list,
+      calls.map((call) => rows.get(call)),
+    );
   }
   return { element: frame.element, draw };
 }
@@ -85,7 +97,8 @@ function callsView() {
 function callRow({ tool, arguments: given, status, text }) {
   const first = Object.values(given)[0] ?? "";
   const subject = (typeof first === "string" ? first : JSON.stringify(first)).slice(0, 200);
-  const mark = { running: h("span.spinner"), done: icon("check") }[status] ?? h("span.badge.bad", {}, status);
+  const mark =
+    { running: h("span.spinner"), done: icon("check") }[status] ?? h("span.badge.bad", {}, status);
   const summary = h("summary", {}, h("code", {}, tool), h("span.subject", {}, subject), mark);
   const body = h("div");
   const ontoggle = () => fill(body, output(JSON.stringify(given, null, 2)), text && output(text));

@@ -22,10 +22,15 @@ export function chatMenu(anchor, chat) {
     await change("DELETE");
     if (state.chat.id === chat.id) await newChat();
   };
-  const save = (format) => h("a", { href: `/api${path}/export?format=${format}`, download: "" }).click();
+  const save = (format) =>
+    h("a", { href: `/api${path}/export?format=${format}`, download: "" }).click();
   menu(anchor, [
     { icon: "edit", label: "Rename", act: rename },
-    { icon: "pin", label: chat.pinned ? "Unpin" : "Pin", act: () => change("PUT", { pinned: !chat.pinned }) },
+    {
+      icon: "pin",
+      label: chat.pinned ? "Unpin" : "Pin",
+      act: () => change("PUT", { pinned: !chat.pinned }),
+    },
     { icon: "download", label: "Export as Markdown", act: () => save("md") },
     { icon: "download", label: "Export as JSON", act: () => save("json") },
     { icon: "trash", label: "Delete", act: remove },

@@ -53,7 +53,9 @@ function draw() {
   $("#send").disabled = !canSend(state);
   $("#send").hidden = isBusy() && !canSend(state);
   $("#stop").hidden = !isBusy();
-  box.placeholder = isBusy() ? "Add something while it works" : "Message Stilts, or type / for commands";
+  box.placeholder = isBusy()
+    ? "Add something while it works"
+    : "Message Stilts, or type / for commands";
 }
 
 function onKey(event) {
@@ -75,7 +77,9 @@ async function send() {
   update({ pending: [] });
   awaited = { text, after: chat.turns.at(-1)?.id ?? 0 };
   try {
-    await (steers ? tell("steer", { text }) : generate({ text, attachments: pending.map((item) => item.id) }));
+    await (steers
+      ? tell("steer", { text })
+      : generate({ text, attachments: pending.map((item) => item.id) }));
   } catch (error) {
     setPrompt(box.value || text);
     update({ pending });

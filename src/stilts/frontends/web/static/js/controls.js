@@ -52,12 +52,25 @@ function shown(part) {
 
 const fields = (labels) =>
   Object.entries(labels).map(([key, label]) =>
-    shown(field(key, label, () => state.chat.options.settings[key], (value) => changeSetting(key, value))),
+    shown(
+      field(
+        key,
+        label,
+        () => state.chat.options.settings[key],
+        (value) => changeSetting(key, value),
+      ),
+    ),
   );
 
 function checkbox(label, title, read, change) {
-  const input = h("input", { type: "checkbox", onchange: () => changeOptions((old) => change(input.checked, old)) });
-  return shown({ element: labelled(label, input, title), draw: () => (input.checked = read(state.chat.options)) });
+  const input = h("input", {
+    type: "checkbox",
+    onchange: () => changeOptions((old) => change(input.checked, old)),
+  });
+  return shown({
+    element: labelled(label, input, title),
+    draw: () => (input.checked = read(state.chat.options)),
+  });
 }
 
 const section = (title, open, ...content) =>
@@ -65,11 +78,21 @@ const section = (title, open, ...content) =>
 
 async function build() {
   const tools = h("div.stack");
-  const guard = checkbox("Loop guard", "Stop a model that repeats itself.", (o) => o.loopGuard, (loopGuard) => ({ loopGuard }));
+  const guard = checkbox(
+    "Loop guard",
+    "Stop a model that repeats itself.",
+    (o) => o.loopGuard,
+    (loopGuard) => ({ loopGuard }),
+  );
   const reset = () => changeOptions(() => ({ settings: {}, loopGuard: true, toolsOff: [] }));
   fill(
     panel,
-    h("div.head", {}, h("h2", {}, "Chat controls"), iconButton("close", "Close controls", () => showControls(false))),
+    h(
+      "div.head",
+      {},
+      h("h2", {}, "Chat controls"),
+      iconButton("close", "Close controls", () => showControls(false)),
+    ),
     h(
       "div.body",
       {},
@@ -96,7 +119,9 @@ const toolSwitch = ({ name, description }) =>
     name,
     description,
     ({ toolsOff }) => !toolsOff.includes(name),
-    (isOn, { toolsOff }) => ({ toolsOff: isOn ? toolsOff.filter((each) => each !== name) : [...toolsOff, name] }),
+    (isOn, { toolsOff }) => ({
+      toolsOff: isOn ? toolsOff.filter((each) => each !== name) : [...toolsOff, name],
+    }),
   );
 
 async function useAsDefaults() {

@@ -51,7 +51,11 @@ function form(title, verb, content) {
     };
     const cancel = { type: "button", autofocus: true, onclick: () => element.close() };
     const buttons = [h("button.button", cancel, "Cancel"), h("button.button.primary", {}, verb)];
-    const element = dialog(title, "small", h("form", { onsubmit }, content, h("div.buttons", {}, buttons)));
+    const element = dialog(
+      title,
+      "small",
+      h("form", { onsubmit }, content, h("div.buttons", {}, buttons)),
+    );
     element.addEventListener("close", () => resolve(element.returnValue === "yes"));
   });
 }

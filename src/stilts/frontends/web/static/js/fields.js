@@ -4,16 +4,24 @@ import { h } from "./dom.js";
 import { state } from "./state.js";
 
 export const select = (choices, properties) =>
-  h("select", properties, Object.entries(choices).map(([value, label]) => h("option", { value }, label)));
+  h(
+    "select",
+    properties,
+    Object.entries(choices).map(([value, label]) => h("option", { value }, label)),
+  );
 
-export const labelled = (label, input, title = "") => h("label.field", { title }, h("span", {}, label), input);
+export const labelled = (label, input, title = "") =>
+  h("label.field", { title }, h("span", {}, label), input);
 
 /** `save` gets undefined for a blank. If it fails, the input goes back to the saved value. */
 export function field(key, label, read, save, type = "number") {
   const { description, usual, choices } = state.settings.fields[key];
   const input = choices.length
     ? select({ "": `Usual (${usual})`, ...Object.fromEntries(choices.map((each) => [each, each])) })
-    : h("input", { inputMode: type === "number" ? "decimal" : "text", placeholder: String(usual ?? "Model's own") });
+    : h("input", {
+        inputMode: type === "number" ? "decimal" : "text",
+        placeholder: String(usual ?? "Model's own"),
+      });
   const show = () => (input.value = read() ?? "");
   input.onchange = async () => {
     const text = input.value.trim();
@@ -26,5 +34,9 @@ export function field(key, label, read, save, type = "number") {
     }
   };
   show();
-  return { input, element: labelled(label, input, description), draw: () => document.activeElement === input || show() };
+  return {
+    input,
+    element: labelled(label, input, description),
+    draw: () => document.activeElement === input || show(),
+  };
 }

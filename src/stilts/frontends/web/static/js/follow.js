@@ -68,7 +68,10 @@ function connect() {
 
 async function recover(id) {
   source.close();
-  const failure = await get(`/chats/${id}`, { turns: 1 }).then(() => null, (error) => error);
+  const failure = await get(`/chats/${id}`, { turns: 1 }).then(
+    () => null,
+    (error) => error,
+  );
   if (state.chat.id !== id) return;
   if (failure?.status === 404) return newChat();
   if (failure) Object.assign($("#banner"), { textContent: failure.message, hidden: false });

@@ -5,7 +5,8 @@ const short = new Intl.NumberFormat("en", { notation: "compact", maximumFraction
 export const compact = (number) => short.format(number);
 export const whole = (number) => Math.round(number).toLocaleString("en");
 export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const bytes = (size) => (size < 1e9 ? `${whole(size / 1e6)} MB` : `${(size / 1e9).toFixed(1)} GB`);
+export const bytes = (size) =>
+  size < 1e9 ? `${whole(size / 1e6)} MB` : `${(size / 1e9).toFixed(1)} GB`;
 export const baseName = (path) => path.split(/[/\\]/).findLast(Boolean) ?? path;
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);

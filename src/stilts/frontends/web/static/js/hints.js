@@ -7,13 +7,20 @@ const nameOf = (usage) => usage.split(" ")[0];
 
 function matching() {
   const typed = /^\/[\w-]*$/.exec(state.typed)?.[0].toLowerCase();
-  return Object.entries(state.settings.commands).filter(([usage]) => typed && nameOf(usage).startsWith(typed));
+  return Object.entries(state.settings.commands).filter(
+    ([usage]) => typed && nameOf(usage).startsWith(typed),
+  );
 }
 
 export function startHints(setPrompt) {
   const complete = (usage) => setPrompt(`${nameOf(usage)} `);
   const row = ([usage, summary]) =>
-    h("button.row", { onclick: () => complete(usage) }, h("code", {}, usage), h("span.subject", {}, summary));
+    h(
+      "button.row",
+      { onclick: () => complete(usage) },
+      h("code", {}, usage),
+      h("span.subject", {}, summary),
+    );
   watch(["typed"], () => {
     $("#hints").hidden = !matching().length;
     fill($("#hints"), matching().map(row));

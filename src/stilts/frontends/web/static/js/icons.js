@@ -10,7 +10,8 @@ const PATHS = {
   check: "m5 12.5 4.5 4.5L19 7",
   chevron: "m7 10 5 5 5-5",
   close: "m6 6 12 12M18 6 6 18",
-  compose: "M11 4H7a3 3 0 0 0-3 3v10a3 3 0 0 0 3 3h10a3 3 0 0 0 3-3v-4M10 14l.7-3.5L18 3.2 20.8 6l-7.3 7.3z",
+  compose:
+    "M11 4H7a3 3 0 0 0-3 3v10a3 3 0 0 0 3 3h10a3 3 0 0 0 3-3v-4M10 14l.7-3.5L18 3.2 20.8 6l-7.3 7.3z",
   copy: "M10 9h9a1 1 0 0 1 1 1v9a1 1 0 0 1-1 1h-9a1 1 0 0 1-1-1v-9a1 1 0 0 1 1-1M5.5 15H5a1 1 0 0 1-1-1V5a1 1 0 0 1 1-1h9a1 1 0 0 1 1 1v.5",
   down: "M12 5v14m-6-6 6 6 6-6",
   download: "M12 4v11m-4.5-4.5L12 15l4.5-4.5M5 20h14",
@@ -27,7 +28,8 @@ const PATHS = {
   right: "m10 7 5 5-5 5",
   search: `${ring(11, 11, 6.5)}m11.3 4.8L20 20`,
   shield: "M12 3 4.5 6v6c0 4 3 7.5 7.5 9 4.5-1.5 7.5-5 7.5-9V6z",
-  sidebar: "M6 4.5h12a2.5 2.5 0 0 1 2.5 2.5v10a2.5 2.5 0 0 1-2.5 2.5H6A2.5 2.5 0 0 1 3.5 17V7A2.5 2.5 0 0 1 6 4.5m3.5 0v15",
+  sidebar:
+    "M6 4.5h12a2.5 2.5 0 0 1 2.5 2.5v10a2.5 2.5 0 0 1-2.5 2.5H6A2.5 2.5 0 0 1 3.5 17V7A2.5 2.5 0 0 1 6 4.5m3.5 0v15",
   sliders: `M4 8h8m5 0h3M4 16h3m5 0h8${ring(14.5, 8, 2.5)}${ring(9.5, 16, 2.5)}`,
   stop: "M8 8h8v8H8z",
   terminal: "m5 7 5 5-5 5m8 0h6",
@@ -48,7 +50,11 @@ export function icon(name) {
 }
 
 export const iconButton = (name, label, onclick, more = {}) =>
-  h("button.icon", { type: "button", title: label, "aria-label": label, onclick, ...more }, icon(name));
+  h(
+    "button.icon",
+    { type: "button", title: label, "aria-label": label, onclick, ...more },
+    icon(name),
+  );
 
 export function drawIcons() {
   for (const element of document.querySelectorAll("[data-icon]")) {

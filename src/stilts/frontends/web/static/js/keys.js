@@ -12,7 +12,8 @@ function searchChats() {
 }
 
 function actionFor({ key = "", ctrlKey, metaKey, shiftKey, target }) {
-  if (ctrlKey || metaKey) return (shiftKey ? { o: newChat } : { k: searchChats })[key.toLowerCase()];
+  if (ctrlKey || metaKey)
+    return (shiftKey ? { o: newChat } : { k: searchChats })[key.toLowerCase()];
   const isForOthers = target.matches("input, .editor *") || $(".menu");
   return key === "Escape" && isBusy() && !isForOthers && (() => tell("stop"));
 }

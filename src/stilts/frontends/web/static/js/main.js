@@ -45,7 +45,8 @@ function start(settings) {
 }
 
 function explain({ status, message }) {
-  const why = status === 401 ? "Open the link that `stilts web` printed in your terminal." : message;
+  const why =
+    status === 401 ? "Open the link that `stilts web` printed in your terminal." : message;
   const logo = h("img", { src: "/static/icon.svg", alt: "", width: 52, height: 52 });
   const title = status === 401 ? "This page needs its token" : "Stilts cannot start";
   fill(document.body, h("section", { id: "welcome" }, logo, h("h1", {}, title), h("p", {}, why)));

@@ -11,7 +11,9 @@ const encoder = new TextEncoder();
 export const startMeter = () => watch(["chat", "typed", "pending", "models"], draw);
 
 function draw({ chat: { context }, typed, pending }) {
-  const size = Math.min(...[context.size, modelEntry()?.contextWindow, setting("context_window")].filter(Boolean));
+  const size = Math.min(
+    ...[context.size, modelEntry()?.contextWindow, setting("context_window")].filter(Boolean),
+  );
   const attached = pending.reduce((sum, item) => sum + (item.fitsWhole ? item.tokens : 0), 0);
   const next = context.used + attached + Math.ceil(encoder.encode(typed).length / BYTES_PER_TOKEN);
   const isCount = context.counted && next === context.used;

@@ -9,7 +9,12 @@ import { icon } from "./icons.js";
 import { pullForm } from "./pull.js";
 import { state, update } from "./state.js";
 
-const AUTO = { name: "auto", url: "", capabilities: [], about: "Each turn goes to the local model that suits it" };
+const AUTO = {
+  name: "auto",
+  url: "",
+  capabilities: [],
+  about: "Each turn goes to the local model that suits it",
+};
 
 export async function loadModels() {
   const listed = await get("/models");
@@ -33,9 +38,15 @@ export async function pickModel() {
 
   function draw() {
     const typed = filter.value.trim();
-    const shown = [...state.models, AUTO].filter((each) => each.name.toLowerCase().includes(typed.toLowerCase()));
+    const shown = [...state.models, AUTO].filter((each) =>
+      each.name.toLowerCase().includes(typed.toLowerCase()),
+    );
     if (typed && !shown.length) shown.push({ ...AUTO, name: typed, about: "Use it as typed" });
-    fill(list, problems.map((text) => h("p.problem", {}, icon("alert"), text)), shown.map(row));
+    fill(
+      list,
+      problems.map((text) => h("p.problem", {}, icon("alert"), text)),
+      shown.map(row),
+    );
   }
 
   async function refresh() {
@@ -60,7 +71,12 @@ export async function pickModel() {
     return h(
       "div.model",
       {},
-      h("button.row", properties, described(entry), entry.name === state.chat.model && icon("check")),
+      h(
+        "button.row",
+        properties,
+        described(entry),
+        entry.name === state.chat.model && icon("check"),
+      ),
       canUnload && h("button.button", { onclick: unload }, "Unload"),
     );
   }
@@ -82,8 +98,11 @@ function described(entry) {
     {},
     h("strong", {}, modelName(entry.name)),
     place && h(entry.location === "local" ? "span.badge" : "span.badge.warn", {}, place),
-    entry.running && h("span.badge.good", {}, dotted("Loaded", entry.memory && bytes(entry.memory))),
-    entry.capabilities.filter((each) => each !== "completion").map((each) => h("span.badge.accent", {}, each)),
+    entry.running &&
+      h("span.badge.good", {}, dotted("Loaded", entry.memory && bytes(entry.memory))),
+    entry.capabilities
+      .filter((each) => each !== "completion")
+      .map((each) => h("span.badge.accent", {}, each)),
     h("small", {}, entry.unavailable || entry.about || facts),
   );
 }

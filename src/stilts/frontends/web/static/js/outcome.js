@@ -8,14 +8,30 @@ import { count } from "./format.js";
 import { icon } from "./icons.js";
 
 export function outcome(turn, isLast) {
-  const force = h("button.button", { onclick: () => generate({ text: "/continue" }) }, "Send anyway");
+  const force = h(
+    "button.button",
+    { onclick: () => generate({ text: "/continue" }) },
+    "Send anyway",
+  );
   return [
     turn.notices.map((text) => h("p.notice", {}, text)),
     turn.status === "canceled" && h("p.notice", {}, "Stopped."),
-    turn.error && h("div.problem", {}, icon("alert"), h("span", {}, turn.error), turn.canForce && isLast && force),
+    turn.error &&
+      h(
+        "div.problem",
+        {},
+        icon("alert"),
+        h("span", {}, turn.error),
+        turn.canForce && isLast && force,
+      ),
     turn.changed.length > 0 && changes(turn),
     turn.checks.length + turn.sources.length > 0 &&
-      h("ul.chips", { "aria-label": "Sources and checks" }, turn.sources.map(source), turn.checks.map(check)),
+      h(
+        "ul.chips",
+        { "aria-label": "Sources and checks" },
+        turn.sources.map(source),
+        turn.checks.map(check),
+      ),
   ];
 }
 
@@ -29,7 +45,12 @@ function source(place) {
 
 function check(text) {
   const passed = text.endsWith(": passed");
-  return h(`li.chip.${passed ? "good" : "bad"}`, { title: text }, icon(passed ? "check" : "alert"), h("span", {}, text));
+  return h(
+    `li.chip.${passed ? "good" : "bad"}`,
+    { title: text },
+    icon(passed ? "check" : "alert"),
+    h("span", {}, text),
+  );
 }
 
 function changes(turn) {
@@ -41,7 +62,13 @@ function changes(turn) {
   };
   const undo = async () => toast((await onTurn("POST", turn.id, "undo")).text);
   const label = `${turn.isUndone ? "Undone:" : "Changed"} ${count(turn.changed.length, "file")}`;
-  const summary = h("summary", {}, icon("edit"), h("strong", {}, label), h("span.subject", {}, turn.changed.join(", ")));
+  const summary = h(
+    "summary",
+    {},
+    icon("edit"),
+    h("strong", {}, label),
+    h("span.subject", {}, turn.changed.join(", ")),
+  );
   return h(
     "div.changes",
     {},

@@ -12,7 +12,11 @@ const PILLS = [
     id: "#search-mode",
     key: "web.search",
     name: "Search",
-    details: { off: "Never use the web", auto: "When a question needs it", always: "Before every answer" },
+    details: {
+      off: "Never use the web",
+      auto: "When a question needs it",
+      always: "Before every answer",
+    },
   },
   { id: "#think", key: "think", name: "Thinking", labels: { auto: "Default" } },
 ];
@@ -21,7 +25,8 @@ const label = (pill, value) => pill.labels?.[value] ?? capital(value);
 
 export function startPills() {
   for (const pill of PILLS) $(pill.id).onclick = () => choose(pill);
-  $("#workspace").onclick = () => pickFolder(state.chat.workspace, (workspace) => changeChat({ workspace }));
+  $("#workspace").onclick = () =>
+    pickFolder(state.chat.workspace, (workspace) => changeChat({ workspace }));
   watch(["chat", "settings"], ({ chat }) => {
     $("#workspace").hidden = chat.options.mode !== "agent";
     show($("#workspace"), baseName(chat.workspace), `Workspace: ${chat.workspace}`);

@@ -5,12 +5,24 @@ import { toast } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { bytes, dotted, modelName } from "./format.js";
 
-const input = h("input", { placeholder: "hf:OWNER/REPO or ollama:NAME", "aria-label": "Model to pull", required: true });
+const input = h("input", {
+  placeholder: "hf:OWNER/REPO or ollama:NAME",
+  "aria-label": "Model to pull",
+  required: true,
+});
 const button = h("button.button", {}, "Pull");
 const bar = h("progress", { hidden: true });
 const status = h("small.muted");
 const suggestions = h("div.chips");
-const element = h("form.pull", {}, h("h3", {}, "Download a model"), h("div.inline", {}, input, button), bar, status, suggestions);
+const element = h(
+  "form.pull",
+  {},
+  h("h3", {}, "Download a model"),
+  h("div.inline", {}, input, button),
+  bar,
+  status,
+  suggestions,
+);
 
 let download = null;
 
@@ -22,7 +34,11 @@ export function pullForm(onPulled) {
     await onPulled();
   };
   const suggestion = (name) =>
-    h("button.pill", { type: "button", title: name, onclick: () => (input.value = name) }, modelName(name));
+    h(
+      "button.pill",
+      { type: "button", title: name, onclick: () => (input.value = name) },
+      modelName(name),
+    );
   return { element, suggest: (names) => fill(suggestions, names.map(suggestion)) };
 }
 
@@ -30,7 +46,9 @@ async function pull(model) {
   const { signal } = (download = new AbortController());
   show(true);
   try {
-    for await (const event of eventsOf(await request("POST", "/models/pull", { model }, { signal }))) {
+    for await (const event of eventsOf(
+      await request("POST", "/models/pull", { model }, { signal }),
+    )) {
       if (event.type === "command_finished") finish(event);
       else advance(event);
     }
@@ -52,7 +70,10 @@ function show(isPulling) {
 function advance({ content, done, total, unit }) {
   if (total) bar.value = done / total;
   else bar.removeAttribute("value");
-  status.textContent = dotted(content, total && unit === "bytes" && `${bytes(done)} of ${bytes(total)}`);
+  status.textContent = dotted(
+    content,
+    total && unit === "bytes" && `${bytes(done)} of ${bytes(total)}`,
+  );
 }
 
 function finish({ status, content }) {

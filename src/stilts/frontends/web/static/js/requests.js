@@ -7,7 +7,11 @@ import { capital } from "./format.js";
 import { icon } from "./icons.js";
 
 const SCOPES = { once: "Allow", session: "Allow for this session", always: "Always allow" };
-const CARDS = { approval_requested: approval, question_asked: question, consent_requested: consent };
+const CARDS = {
+  approval_requested: approval,
+  question_asked: question,
+  consent_requested: consent,
+};
 
 export const keyOf = (event) => event.approvalId ?? event.questionId ?? event.consentId;
 
@@ -22,7 +26,8 @@ const button = (label, onclick, isMain) =>
   h(isMain ? "button.button.primary" : "button.button", { onclick }, label);
 
 function line(placeholder, submit) {
-  const onkeydown = (event) => event.key === "Enter" && !event.isComposing && input.value.trim() && submit();
+  const onkeydown = (event) =>
+    event.key === "Enter" && !event.isComposing && input.value.trim() && submit();
   const input = h("input", { placeholder, "aria-label": placeholder, onkeydown });
   return input;
 }
@@ -31,7 +36,8 @@ function approval(event, decide) {
   const { name, arguments: given } = event.toolCalls[0].function;
   const deny = () => decide({ allow: false, text: instead.value });
   const instead = line("Or say what to do instead", deny);
-  const allow = (scope) => button(SCOPES[scope], () => decide({ allow: true, scope }), scope === "once");
+  const allow = (scope) =>
+    button(SCOPES[scope], () => decide({ allow: true, scope }), scope === "once");
   return [
     `Allow ${name}${event.agent && ` for ${event.agent}`}?`,
     h("p", {}, h("strong", {}, event.intent), h("small", {}, `${event.reason} ${event.review}`)),
@@ -42,7 +48,8 @@ function approval(event, decide) {
 
 function question(event, decide) {
   const choice = (text) => button(event.confirms ? capital(text) : text, () => decide({ text }));
-  const choices = event.options.length > 0 && h("div.buttons.choices", {}, event.options.map(choice));
+  const choices =
+    event.options.length > 0 && h("div.buttons.choices", {}, event.options.map(choice));
   if (event.confirms) return ["Are you sure?", h("p", {}, event.content), choices];
   const send = () => decide({ text: answer.value });
   const answer = line("Your answer", send);
@@ -50,7 +57,13 @@ function question(event, decide) {
     "The model asks",
     h("p", {}, event.content),
     choices,
-    h("div.buttons", {}, answer, button("Skip", () => decide({})), button("Answer", send, true)),
+    h(
+      "div.buttons",
+      {},
+      answer,
+      button("Skip", () => decide({})),
+      button("Answer", send, true),
+    ),
   ];
 }
 
@@ -59,6 +72,11 @@ function consent(event, decide) {
   return [
     `Use the cloud model ${event.name}?`,
     h("p", {}, warning),
-    h("div.buttons", {}, button("Deny", () => decide({})), button("Allow for this chat", () => decide({ allow: true }), true)),
+    h(
+      "div.buttons",
+      {},
+      button("Deny", () => decide({})),
+      button("Allow for this chat", () => decide({ allow: true }), true),
+    ),
   ];
 }

@@ -36,22 +36,43 @@ export async function openSettings() {
 }
 
 function shared(key, label, type) {
-  const made = field(key, label, () => saved().settings[key], (value) => save("settings", key, value), type);
+  const made = field(
+    key,
+    label,
+    () => saved().settings[key],
+    (value) => save("settings", key, value),
+    type,
+  );
   made.element.firstChild.append(h("small", {}, made.element.title));
   return made;
 }
 
 function general() {
-  const themes = select({ system: "System", light: "Light", dark: "Dark" }, { onchange: () => setTheme(themes.value) });
+  const themes = select(
+    { system: "System", light: "Light", dark: "Dark" },
+    { onchange: () => setTheme(themes.value) },
+  );
   themes.value = theme();
   const use = async (workspace) => {
     await savePreferences({ workspace });
     folder.value = saved().workspace;
   };
-  const folder = h("input", { value: saved().workspace, placeholder: "Current folder", onchange: () => use(folder.value.trim()) });
-  const browse = h("button.button", { onclick: () => pickFolder(state.settings.newChat.workspace, use) }, "Browse");
+  const folder = h("input", {
+    value: saved().workspace,
+    placeholder: "Current folder",
+    onchange: () => use(folder.value.trim()),
+  });
+  const browse = h(
+    "button.button",
+    { onclick: () => pickFolder(state.settings.newChat.workspace, use) },
+    "Browse",
+  );
   const key = "workspace.outside_paths";
-  const lines = () => outside.value.split("\n").map((line) => line.trim()).filter(Boolean);
+  const lines = () =>
+    outside.value
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean);
   const outside = h("textarea", {
     value: (saved().settings[key] ?? []).join("\n"),
     placeholder: state.settings.fields[key].usual.join("\n") || "One folder a line",
@@ -65,8 +86,15 @@ function general() {
 }
 
 function models() {
-  const names = h("datalist", { id: "model-names" }, state.models.map(({ name }) => h("option", { value: name })));
-  const others = [shared("routing.helper", "Helper model", "text"), shared("routing.vision", "Vision model", "text")];
+  const names = h(
+    "datalist",
+    { id: "model-names" },
+    state.models.map(({ name }) => h("option", { value: name })),
+  );
+  const others = [
+    shared("routing.helper", "Helper model", "text"),
+    shared("routing.vision", "Vision model", "text"),
+  ];
   for (const { input } of others) input.setAttribute("list", names.id);
   const alive = [
     shared("runtime.idle_seconds", "Keep-alive, in seconds"),
@@ -91,22 +119,41 @@ function search() {
     await saving;
     try {
       const { hits } = await call("POST", "/search", { query: "wikipedia" });
-      fill(result, h("p.notice", {}, `It answers, with ${count(hits.length, "result")}. ${hits[0]?.title ?? ""}`));
+      fill(
+        result,
+        h(
+          "p.notice",
+          {},
+          `It answers, with ${count(hits.length, "result")}. ${hits[0]?.title ?? ""}`,
+        ),
+      );
     } catch (error) {
       fill(result, h("p.problem", {}, error.message));
     }
   };
   const tester = h("div.inline", {}, h("button.button", { onclick: test }, "Test search"));
-  return [labelled("Provider", provider), url.element, shared("web.region", "Region", "text").element, tester, result];
+  return [
+    labelled("Provider", provider),
+    url.element,
+    shared("web.region", "Region", "text").element,
+    tester,
+    result,
+  ];
 }
 
 async function tools() {
   const row = ({ name, description, effect, rule }) => {
     const show = () => (picker.value = saved().rules[name] ?? "");
     const onchange = () => save("rules", name, picker.value || undefined).finally(show);
-    const picker = select({ "": rule ? `Usual (${rule})` : "By approval mode", ...RULES }, { onchange, "aria-label": name });
+    const picker = select(
+      { "": rule ? `Usual (${rule})` : "By approval mode", ...RULES },
+      { onchange, "aria-label": name },
+    );
     show();
-    return labelled([h("code", {}, name), h("span.badge", {}, effect), h("small", {}, description)], picker);
+    return labelled(
+      [h("code", {}, name), h("span.badge", {}, effect), h("small", {}, description)],
+      picker,
+    );
   };
   return (await get("/tools")).map(row);
 }

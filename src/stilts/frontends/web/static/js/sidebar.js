@@ -68,8 +68,10 @@ function draw() {
       return element;
     }),
   ]);
-  if (listing.more) children.push(kept("more", () => h("button.row", { onclick: more }, "Show more")));
-  if (!children.length) children.push(h("p.muted", {}, $("#search").value ? "No chat matches." : "No chats yet."));
+  if (listing.more)
+    children.push(kept("more", () => h("button.row", { onclick: more }, "Show more")));
+  if (!children.length)
+    children.push(h("p.muted", {}, $("#search").value ? "No chat matches." : "No chats yet."));
   arrange($("#chats"), children);
 }
 

@@ -20,10 +20,18 @@ export function systemPrompt() {
   };
 
   const picker = h("select", { "aria-label": "Preset", onchange: () => set(picker.value) });
-  const box = h("textarea", { "aria-label": "System prompt", placeholder: "The built-in prompt", onchange: () => set(box.value) });
+  const box = h("textarea", {
+    "aria-label": "System prompt",
+    placeholder: "The built-in prompt",
+    onchange: () => set(box.value),
+  });
   const copy = h("button.button", { onclick: () => set(box.value) }, "Edit a copy");
   const keep = h("button.button", { onclick: save }, "Save as preset");
-  const remove = h("button.button", { onclick: () => savePreferences({ presets: without(chosen().title) }) }, "Delete preset");
+  const remove = h(
+    "button.button",
+    { onclick: () => savePreferences({ presets: without(chosen().title) }) },
+    "Delete preset",
+  );
 
   function draw() {
     const [system, { presets }] = [setting("system"), state.settings];
@@ -42,5 +50,8 @@ export function systemPrompt() {
     remove.hidden = !chosen();
   }
 
-  return { element: h("div.stack", {}, picker, box, h("div.inline", {}, copy, keep, remove)), draw };
+  return {
+    element: h("div.stack", {}, picker, box, h("div.inline", {}, copy, keep, remove)),
+    draw,
+  };
 }

@@ -22,7 +22,8 @@ export function startTranscript() {
   scroller.onscroll = () => {
     const { scrollTop, scrollHeight, clientHeight } = scroller;
     // Only scrolling up lets go of the end. Text that arrives meanwhile does not.
-    isAtEnd = scrollHeight - scrollTop - clientHeight < NEAR_PIXELS || (isAtEnd && scrollTop >= lastTop);
+    isAtEnd =
+      scrollHeight - scrollTop - clientHeight < NEAR_PIXELS || (isAtEnd && scrollTop >= lastTop);
     lastTop = scrollTop;
     $("#to-end").hidden = isAtEnd;
   };
@@ -43,13 +44,20 @@ function draw({ chat }) {
   const first = $("#turns").firstChild;
   const top = first?.getBoundingClientRect().top;
   views = new Map(chat.turns.map(({ id }) => [id, views.get(id) ?? turnView()]));
-  chat.turns.forEach((turn, index) => views.get(turn.id).draw(turn, index === chat.turns.length - 1));
-  arrange($("#turns"), [...views.values()].map((view) => view.element));
+  chat.turns.forEach((turn, index) =>
+    views.get(turn.id).draw(turn, index === chat.turns.length - 1),
+  );
+  arrange(
+    $("#turns"),
+    [...views.values()].map((view) => view.element),
+  );
   setText($("#earlier"), `Show earlier (${count(chat.earlier, "turn")})`);
   $("#earlier").hidden = !chat.earlier;
   if (first?.previousSibling) scroller.scrollTop += first.getBoundingClientRect().top - top;
 
-  cards = new Map(chat.waiting.map((event) => [keyOf(event), cards.get(keyOf(event)) ?? requestCard(event)]));
+  cards = new Map(
+    chat.waiting.map((event) => [keyOf(event), cards.get(keyOf(event)) ?? requestCard(event)]),
+  );
   arrange($("#requests"), [...cards.values()]);
   drawAsides(chat.asides);
   drawWelcome(chat);
@@ -60,13 +68,19 @@ function draw({ chat }) {
 
 function drawAsides(asides) {
   if (drawnAsides === (drawnAsides = JSON.stringify(asides))) return;
-  fill($("#asides"), asides.map(({ text, failed }) => h(failed ? "p.problem" : "pre.output", {}, text)));
+  fill(
+    $("#asides"),
+    asides.map(({ text, failed }) => h(failed ? "p.problem" : "pre.output", {}, text)),
+  );
 }
 
 function drawWelcome({ isLoading, turns, asides, waiting, options, workspace }) {
   const isAgent = options.mode === "agent";
   $("#welcome").hidden = isLoading || turns.length + asides.length + waiting.length > 0;
-  setText($("#welcome h1"), isAgent ? `What shall we do in ${baseName(workspace)}?` : "What is on your mind?");
+  setText(
+    $("#welcome h1"),
+    isAgent ? `What shall we do in ${baseName(workspace)}?` : "What is on your mind?",
+  );
   setText(
     $("#welcome p"),
     isAgent

@@ -19,15 +19,22 @@ export function turnView() {
     if (latest === turn && last === isLast) return;
     [turn, isLast] = [latest, last];
     const { blocks, ...facts } = turn;
-    const [prompt, rest] = [JSON.stringify([turn.prompt, turn.versions]), JSON.stringify([facts, last])];
+    const [prompt, rest] = [
+      JSON.stringify([turn.prompt, turn.versions]),
+      JSON.stringify([facts, last]),
+    ];
     if (prompt !== drawnPrompt) showPrompt();
     reply.draw(blocks, turn.status === "running");
-    if (rest !== drawnEnding) fill(ending, outcome(turn, isLast), turn.status !== "running" && footer(turn));
+    if (rest !== drawnEnding)
+      fill(ending, outcome(turn, isLast), turn.status !== "running" && footer(turn));
     [drawnPrompt, drawnEnding] = [prompt, rest];
   }
 
   function showPrompt() {
-    const tools = turn.prompt && [copyButton("Copy prompt", () => turn.prompt), acting("edit", "Edit", edit)];
+    const tools = turn.prompt && [
+      copyButton("Copy prompt", () => turn.prompt),
+      acting("edit", "Edit", edit),
+    ];
     fill(
       asked,
       turn.attachments.length > 0 && h("ul.chips", {}, turn.attachments.map(attachment)),
@@ -44,7 +51,12 @@ export function turnView() {
       event.preventDefault();
       send();
     };
-    const box = h("textarea", { value: turn.prompt, "aria-label": "Edit message", dir: "auto", onkeydown });
+    const box = h("textarea", {
+      value: turn.prompt,
+      "aria-label": "Edit message",
+      dir: "auto",
+      onkeydown,
+    });
     const cancel = h("button.button", { onclick: showPrompt }, "Cancel");
     const resend = h("button.button.primary", { onclick: send }, "Resend");
     fill(asked, h("div.editor", {}, box, h("div.buttons", {}, cancel, resend)));
@@ -74,13 +86,18 @@ function attachment(name) {
   const chip = h("li.chip", { title: name }, icon("file"), h("span", {}, name));
   if (!/\.(png|jpe?g|gif|webp|bmp|tiff?)$/i.test(name)) return chip;
   const src = `/api/chats/${state.chat.id}/picture?${new URLSearchParams({ name })}`;
-  const item = h("li", {}, h("img.picture", { src, alt: name, onerror: () => item.replaceWith(chip) }));
+  const item = h(
+    "li",
+    {},
+    h("img.picture", { src, alt: name, onerror: () => item.replaceWith(chip) }),
+  );
   return item;
 }
 
 function versions(turn) {
   const at = turn.versions.indexOf(turn.id);
-  const step = (symbol, label, id) => acting(symbol, label, () => onTurn("POST", id, "switch"), { disabled: !id });
+  const step = (symbol, label, id) =>
+    acting(symbol, label, () => onTurn("POST", id, "switch"), { disabled: !id });
   return h(
     "span.versions",
     {},
@@ -91,7 +108,9 @@ function versions(turn) {
 }
 
 function footer(turn) {
-  const text = turn.blocks.flatMap((block) => (block.kind === "text" ? [block.text] : [])).join("\n\n");
+  const text = turn.blocks
+    .flatMap((block) => (block.kind === "text" ? [block.text] : []))
+    .join("\n\n");
   const remove = async () => {
     const question = "Delete this message and its reply? The model will no longer see them.";
     if (await confirm("Delete message", question, "Delete")) await onTurn("DELETE", turn.id);
@@ -108,6 +127,10 @@ function footer(turn) {
     text && copyButton("Copy reply", () => text),
     turn.prompt && acting("redo", "Regenerate", () => replace(turn, turn.prompt)),
     acting("trash", "Delete message", remove),
-    h("span.figures", { title: `${whole(promptTokens)} prompt tokens, ${whole(cachedTokens)} of them cached` }, figures),
+    h(
+      "span.figures",
+      { title: `${whole(promptTokens)} prompt tokens, ${whole(cachedTokens)} of them cached` },
+      figures,
+    ),
   );
 }
