@@ -10,6 +10,8 @@ from stilts.knowledge.web.web import Web
 from stilts.tools.web import fetch_url, inspect_repo, research_pack, web_search
 from tests.support.context import call, tool_context
 from tests.support.files import lay_out
+from tests.support.model import talking_to
+from tests.support.narrow import RuledModel
 from tests.support.web import Engine, Reply, Site, article, redirect
 
 DAYS = article("Log", *(f"On day {n} the crew saw {'gulls ' * 40}." for n in range(30)), "A whale!")
@@ -119,6 +121,15 @@ async def test_a_repository_runs_nothing_and_leads_nowhere_else(repo, use, tmp_p
     assert not ran.exists()
     with pytest.raises(ToolError, match="outside"):
         await use(inspect_repo, url=repo, path="../commit")
+
+
+async def test_a_guided_question_about_a_repository_is_answered_from_it(repo, site, tmp_path):
+    site.pages["/kettle.git/info/refs"] = redirect("/kettle/info/refs?service=git-upload-pack")
+    settings = {"web__allow_hosts": [site.host], "permissions__consents": ["web"]}
+    model = RuledModel(intent="search", prose="5, the default of `retries`.")
+    async with talking_to(model, tmp_path, guidance="guided", **settings) as talk:
+        finished = await talk.ask(f"How many retries does boil make in {repo}.git?")
+    assert finished.sources == [f"kettle.py:1 in {repo}.git"]
 
 
 async def test_a_repository_that_has_moved_is_followed(repo, site, use):

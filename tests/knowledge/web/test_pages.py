@@ -1,6 +1,8 @@
 import gzip
 import io
 import shutil
+import ssl
+import subprocess
 import threading
 
 import httpcore
@@ -13,7 +15,7 @@ from stilts.core.errors import ToolError
 from stilts.knowledge.web.client import Client
 from stilts.knowledge.web.guard import Guard, PrivateAddressError
 from stilts.knowledge.web.markup import main_lines, parse_html
-from tests.support.web import Reply, article, redirect
+from tests.support.web import Reply, Site, article, redirect
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 
@@ -156,6 +158,28 @@ async def test_the_address_that_was_checked_is_the_one_that_is_dialled(monkeypat
     with pytest.raises(PrivateAddressError):
         await Client(Guard((), resolve), 1_000, 5).request("http://turncoat.test/")
     assert dialled == ["93.184.216.34"]
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+async def test_a_certificate_is_checked_against_the_name_and_not_the_address(tmp_path, monkeypatch):
+    async def resolve(host):
+        return ["127.0.0.1"]
+
+    pem = tmp_path / "tea.pem"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=tea.test -addext"
+    names = ["subjectAltName=DNS:tea.test", "-keyout", pem, "-out", pem]
+    subprocess.run([*make.split(), *names], check=True, capture_output=True)
+    (server := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(pem)
+    trusting = ssl.create_default_context(cafile=pem)
+    monkeypatch.setattr("stilts.knowledge.web.client._certificates", lambda: trusting)
+    monkeypatch.setenv("no_proxy", "*")
+    site = Site({"/": TEA})
+    site.socket = server.wrap_socket(site.socket, server_side=True)
+    client = Client(Guard(["tea.test", "coffee.test"], resolve), 1_000, 20)
+    with site:
+        assert (await client.request(f"tea.test:{site.server_port}")).body == TEA.encode()
+        with pytest.raises(ToolError, match="not valid for"):
+            await client.request(f"coffee.test:{site.server_port}")
 
 
 async def test_a_proxy_is_asked_only_for_what_the_guard_passes(site, monkeypatch):
