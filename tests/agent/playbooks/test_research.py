@@ -72,6 +72,26 @@ async def test_what_no_passage_bears_out_is_not_said(play, net, rules):
     assert (played.text.startswith("Not found:"), played.sources) == (True, [])
 
 
+async def test_a_name_made_of_the_questions_words_is_an_answer(play, net):
+    net.publish(article("Kettle", "If its timeout expires, boil raises TimeoutExpired."))
+    question, claim = "What does boil raise if its timeout expires?", "It raises TimeoutExpired."
+    played = await play({}, question, settings=net.settings(), prose=claim)
+    assert played.text.startswith(f"{claim} [1]")
+
+
+async def test_a_figure_in_a_pages_title_bears_nothing_out(play, net):
+    net.publish(SENCHA.replace("<title>Sencha", "<title>Sencha, part 7"))
+    played = await play({}, QUESTION, settings=net.settings(), prose="In Japan, for 7 minutes.")
+    assert played.text.startswith("Not found:")
+
+
+async def test_a_doubtful_wish_for_the_web_yields_to_a_question_about_the_project(play, net):
+    rules = {"wish": {"web": 0.7, "local": 0.3}, "scope": "specific", "intent": "search"}
+    files = {"net.py": "def fetch_page(url): ...\n"}
+    played = await play(files, "What fetches a web page?", settings=net.settings("auto"), **rules)
+    assert (bool(played.asked["wish"]), net.queries) == (True, [])
+
+
 async def test_a_passage_about_something_else_is_not_an_answer(play, net):
     net.publish(SENCHA)
     question = "How many minutes should sencha from Shizuoka steep?"

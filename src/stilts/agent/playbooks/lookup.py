@@ -22,8 +22,8 @@ _REPOSITORY = re.compile(
 )
 _SNIPPET_CHARS = (420, 240, 200)
 _GREETING_WORDS = 3
-_ASKED_FOR = 0.6
-_CURRENT = 0.6
+_ASKED_FOR = 0.8
+_LIKELY = 0.55
 _PERHAPS_GENERAL = 0.28
 
 
@@ -44,16 +44,20 @@ async def if_wanted(run: Run, task: Task, chosen: Intent) -> Answer | None:
     odds = await intent.odds_of_web(run, text)
     if odds["web"] > _ASKED_FOR:
         return await research.research(run, text, is_an_order=True)
-    if may_be_public and (odds["web"] + odds["news"] > _CURRENT or _follows_the_web(run)):
-        is_public = not task.files or await intent.odds_of_general(run, text) > _PERHAPS_GENERAL
-        return await _if_allowed(run, text) if is_public else None
-    return None
+    if not (may_be_public and (1 - odds["local"] > _LIKELY or _follows_the_web(run))):
+        return None
+    # A small model also leans to the web when the user's own code deals with it.
+    general = await intent.odds_of_general(run, text) if task.files else 1
+    if general < _PERHAPS_GENERAL:
+        return None
+    answer = await _if_allowed(run, text, is_an_order=odds["web"] > odds["news"])
+    return _or_else(run, answer) if answer and general < _LIKELY else answer
 
 
-async def _if_allowed(run: Run, text: str) -> Answer | None:
-    """The user did not ask for a search, so one that cannot be made does not end the turn."""
+async def _if_allowed(run: Run, text: str, *, is_an_order: bool) -> Answer | None:
+    """The user may not have asked for a search, so one that cannot be made does not end the turn."""
     try:
-        return _or_else(run, await research.research(run, text))
+        return await research.research(run, text, is_an_order=is_an_order)
     except (DeniedError, ToolError) as error:
         run.notify(f"This was not looked up on the web, so the answer may be out of date. {error}")
         run.executor.outcomes.clear()

@@ -49,7 +49,7 @@ _SNIPPET_CHARS = (420, 300)
 _HEADING_CHARS = 260
 _BRIEF_TOKENS, _FULL_TOKENS = 60, 320
 _SHARE_HELD = 0.5
-_ANSWERING = 0.7
+_ANSWERING = 0.6
 """A small model leans to yes."""
 _IN_THE_RUNNING = 0.6
 _BEST_LINES = 3
@@ -127,11 +127,13 @@ def _borne_out(claim: str, question: str, shown: Sequence[tuple[Finding, Snippet
     for finding, snippet in shown:
         whole = replace(snippet, lines=[Line(snippet.path), *snippet.lines], path="")
         context = replace(whole, symbol=f"{finding.page.title} {finding.block.place}")
-        share = match(added, whole.show())
-        is_exact = bool(values(claim, question))
-        if grounding.unsupported(claim, question, [context]) or not share:
+        share, text = match(added, whole.show()), whole.show()
+        stated = values(claim, question)
+        # A page's title may vouch for a name, but its version number vouches for no figure.
+        lacks_a_figure = any(v[0].isdigit() and not holds(text, v) for v in stated)
+        if lacks_a_figure or grounding.unsupported(claim, question, [context]):
             continue
-        if is_exact or share >= _SHARE_HELD:
+        if any(holds(text, value) for value in stated) or share >= _SHARE_HELD:
             quote = _quote(claim, question, whole)
             held.append((share + finding.score, Note(claim, finding, quote)))
     return max(held, key=lambda entry: entry[0])[1] if held else None
