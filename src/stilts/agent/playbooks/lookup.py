@@ -50,12 +50,12 @@ async def if_wanted(run: Run, task: Task, chosen: Intent) -> Answer | None:
     general = await intent.odds_of_general(run, text) if task.files else 1
     if general < _PERHAPS_GENERAL:
         return None
-    answer = await _if_allowed(run, text, is_an_order=odds["web"] > odds["news"])
-    return _or_else(run, answer) if answer and general < _LIKELY else answer
+    found = await _if_allowed(run, text, is_an_order=odds["web"] > odds["news"])
+    return _or_else(run, found) if found and general < _LIKELY else found
 
 
 async def _if_allowed(run: Run, text: str, *, is_an_order: bool) -> Answer | None:
-    """The user may not have asked for a search, so one that cannot be made does not end the turn."""
+    """The user may not have wanted a search, so one that cannot be made does not end the turn."""
     try:
         return await research.research(run, text, is_an_order=is_an_order)
     except (DeniedError, ToolError) as error:
