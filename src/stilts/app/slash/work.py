@@ -73,11 +73,10 @@ async def commit(call: Call) -> str:
     turns = [turn for turn in toolbox.history.of_session() if turn.id > call.store.remembered(key)]
     if not turns:
         raise StiltsError("This session has no changes to commit.")
-    subject = textwrap.shorten(turns[0].label[:1000], _SUBJECT_CHARS, placeholder=" ...")
+    lines = textwrap.wrap(" ".join(turns[0].label[:1000].split()), _SUBJECT_CHARS)
+    subject = "".join(lines[:1]) + " ..." * (len(lines) > 1)
     root = toolbox.context.workspace.root
-    report = await asyncio.to_thread(
-        commit_changes, root, own_changes(turns), toolbox.history.content, call.text or subject
-    )
+    report = await commit_changes(root, turns, toolbox.history.content, call.text or subject)
     call.store.remember(key, turns[-1].id)
     return report
 
