@@ -81,6 +81,8 @@ class Run:
     decode_seconds: float = 0
     shown: str = ""
     """Answer text that has been streamed and is not yet in the log."""
+    thought: str = ""
+    """The thinking that came with it."""
     started: float = field(default_factory=time.monotonic)
 
     @property
@@ -97,7 +99,7 @@ class Run:
 
     def record(self, message: Message) -> None:
         self.log.append(message)
-        self.shown = ""
+        self.shown = self.thought = ""
 
     def notify(self, text: str) -> None:
         self.emit(Notice(content=text))
@@ -157,6 +159,7 @@ class Run:
             case ThinkingDelta(text):
                 draft.thinking += text
                 if aloud:
+                    self.thought += text
                     self.emit(ThinkingStreamed(thinking=text))
             case Retraction():
                 draft.text = ""

@@ -158,9 +158,9 @@ class Turn:
         """End on the assistant's turn, so that a dropped request is not taken up again later."""
         messages = self._log.messages
         if messages and (messages[-1].role in ("user", "tool") or messages[-1].calls):
-            partial = self.run.shown if self.run else ""
+            partial, thought = (self.run.shown, self.run.thought) if self.run else ("", "")
             ending = "[Interrupted.]" if answer.status == "canceled" else "[Not completed.]"
-            self._log.append(Message.assistant(f"{partial} {ending}".strip()))
+            self._log.append(Message.assistant(f"{partial} {ending}".strip(), thinking=thought))
 
 
 def _refuse_if_far_too_long(text: str, window: int) -> None:
