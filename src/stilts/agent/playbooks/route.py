@@ -104,7 +104,8 @@ async def _handle(run: Run) -> Answer | None:
     if general > (_SURELY if follows_evidence else _GENERAL):
         return await direct.reply(run)
     result = await _first_answer(run, task, _routes(chosen, task))
-    if general > _PERHAPS_GENERAL and not grounding.is_confident(result):
+    # Shown an attachment that lacks the answer, the model would make one up from it.
+    if general > _PERHAPS_GENERAL and not (run.log.attachments or grounding.is_confident(result)):
         return await direct.reply(run)
     return result
 
