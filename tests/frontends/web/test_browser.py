@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from stilts.core.commands import Prompt
-from tests.support.server import Stream, call, delta, hang, say
+from tests.support.server import MockServer, Stream, call, delta, hang, say
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -105,6 +105,7 @@ def test_a_reload_and_a_second_tab_rejoin_a_reply_and_stop_keeps_it(page, model)
     for tab in (page, other):
         expect(tab.get_by_text("Stopped.")).to_be_visible()
         expect(reply(tab)).to_have_text("Once upon")
+        expect(tab.locator(".thinking")).to_contain_text("Pondering")
 
 
 def test_a_session_of_another_front_end_is_answered_approved_and_undone(page, app, model):
@@ -221,3 +222,21 @@ def test_chats_are_renamed_found_and_deleted_and_a_rule_is_confirmed(page, app, 
     page.context.clear_cookies()
     page.reload()
     expect(page.get_by_text("This page needs its token")).to_be_visible()
+
+
+def test_a_model_is_typed_in_and_a_preset_of_ones_own_is_kept(page, app):
+    with MockServer() as other:
+        other.queue("Arr.")
+        page.locator("#model").click()
+        page.keyboard.type(f"openai:other {other.url}\n")
+        expect(page.locator("#model")).to_have_text("other")
+        press(page, "Chat controls")
+        page.get_by_label("System prompt").fill("Be a pirate.")
+        press(page, "Save as preset")
+        page.keyboard.type("Pirate\n")
+        expect(page.get_by_role("button", name="Delete preset")).to_be_visible()
+        send(page, "Hi")
+        expect(reply(page)).to_have_text("Arr.")
+    assert other.chats[0]["messages"][0]["content"] == "Be a pirate."
+    presets = app.api.get("/settings").json()["preferences"]["presets"]
+    assert presets == [{"title": "Pirate", "text": "Be a pirate."}]

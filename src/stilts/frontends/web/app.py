@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
@@ -53,7 +53,13 @@ def make_app(hub: Hub, access: Access) -> FastAPI:
     app.include_router(guarded, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows's registry may say otherwise.
     app.mount("/static", StaticFiles(directory=_STATIC))
-    app.add_route("/", lambda _: FileResponse(_STATIC / "index.html"), include_in_schema=False)
+    app.add_route("/", _page, include_in_schema=False)
     explain_errors(app)
     app.add_middleware(Guard, access=access)
     return app
+
+
+async def _page(_: Request) -> FileResponse:
+    """Its modules are named at once, or the browser would find them one import at a time."""
+    links = (f"</static/js/{path.name}>; rel=modulepreload" for path in _STATIC.glob("js/*.js"))
+    return FileResponse(_STATIC / "index.html", headers={"Link": ", ".join(links)})

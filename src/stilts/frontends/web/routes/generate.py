@@ -55,7 +55,7 @@ Open = Annotated[Hosted, Depends(_hosted)]
 async def generate(server: Server, body: Generation) -> Response:
     """The session's events, up to `run_finished`. The run goes on if the client hangs up."""
     desk = server.desk
-    if not (body.text.strip() or body.attachments):
+    if not body.text.strip():
         raise UsageError("The prompt is empty.")
     paths = tuple(str(server.uploads.path(upload)) for upload in body.attachments)
     prompt = commands.Prompt(text=body.text, attachments=paths, force=body.force)

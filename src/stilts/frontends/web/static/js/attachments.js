@@ -75,6 +75,7 @@ function chip(item) {
 
 function warningFor({ tokens, fitsWhole, isPicture }) {
   if (tokens && !fitsWhole) return "Will not fit whole: each prompt gets the parts that match";
-  const isBlind = modelEntry()?.capabilities.includes("vision") === false;
+  const { server = "openai", capabilities } = modelEntry() ?? {};
+  const isBlind = server !== "openai" && !capabilities.includes("vision"); // That API does not say.
   return isPicture && isBlind && "This model cannot see it, and gets only its text";
 }

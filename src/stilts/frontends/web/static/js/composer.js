@@ -40,13 +40,14 @@ export function startComposer() {
 
 function setPrompt(text) {
   if (box.value !== text) box.value = text;
+  box.rows = text.split("\n", 12).length; // For browsers without field-sizing.
   sessionStorage.setItem(draftKey(), text.slice(0, 100_000));
   update({ typed: text });
 }
 
 function canSend({ typed, pending }) {
   const isReady = pending.every((item) => item.id) && !(isBusy() && pending.length);
-  return isReady && Boolean(typed.trim() || pending.length);
+  return isReady && Boolean(typed.trim());
 }
 
 function draw() {

@@ -28,7 +28,7 @@ export async function pickModel() {
   const pull = pullForm(refresh);
   const filter = h("input", {
     type: "search",
-    placeholder: "Filter, or type any model's reference",
+    placeholder: "Filter, or type a reference and its server's URL",
     "aria-label": "Filter models",
     autofocus: true,
     oninput: draw,
@@ -41,7 +41,7 @@ export async function pickModel() {
     const shown = [...state.models, AUTO].filter((each) =>
       each.name.toLowerCase().includes(typed.toLowerCase()),
     );
-    if (typed && !shown.length) shown.push({ ...AUTO, name: typed, about: "Use it as typed" });
+    if (typed && !shown.length) shown.push(asTyped(typed));
     fill(
       list,
       problems.map((text) => h("p.problem", {}, icon("alert"), text)),
@@ -83,6 +83,11 @@ export async function pickModel() {
 
   draw();
   await refresh();
+}
+
+function asTyped(text) {
+  const [name, url = ""] = text.split(/\s+(?=https?:\/\/)/);
+  return { name, url, capabilities: [], about: url ? `Use it at ${url}` : "Use it as typed" };
 }
 
 function described(entry) {
