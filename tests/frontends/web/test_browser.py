@@ -229,7 +229,7 @@ def test_a_model_is_typed_in_and_a_preset_of_ones_own_is_kept(page, app):
         other.queue("Arr.")
         page.locator("#model").click()
         page.keyboard.type(f"openai:other {other.url}\n")
-        expect(page.locator("#model")).to_have_text("other")
+        expect(page.locator("#model .name")).to_have_text("other")
         press(page, "Chat controls")
         page.get_by_label("System prompt").fill("Be a pirate.")
         press(page, "Save as preset")
