@@ -169,7 +169,8 @@ async def test_a_model_that_sees_is_shown_a_picture_once(root, ask):
         await ask(talk, "What colour?", "red.png")
         await ask(talk, "Sure?")
     parts = [part for message in model.requests[-1].messages for part in message.parts]
-    assert sum(isinstance(part, Image) for part in parts) == 1
+    [position] = [n for n, part in enumerate(parts) if isinstance(part, Image)]
+    assert parts[position + 1].text == "What colour?"
 
 
 async def test_a_blind_model_is_not_asked_about_a_picture_without_text(root, ask):

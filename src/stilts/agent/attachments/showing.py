@@ -163,7 +163,9 @@ class _Showing:
         run, name = self.run, self.attachment.name
         image = await asyncio.to_thread(lambda: image_part(read_bytes(self.path, MAX_BYTES)))
         if not any(image in message.parts for message in run.log.messages):
-            parts = (Text(text=f"The user attached {name}:"), image)
+            # A small model loses a question that comes before the picture.
+            request = run.prompt.text[-_SAMPLE_CHARS:]
+            parts = (Text(text=f"The user attached {name}:"), image, Text(text=request))
             run.record(Message(role="user", parts=parts, from_harness=True))
             run.notify(f"{run.model.name} is shown {name}.")
 
