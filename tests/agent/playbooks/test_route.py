@@ -173,3 +173,16 @@ async def test_an_order_to_work_out_a_figure_leaves_the_table_alone(play):
     odds = {"edit": 0.8, "calculate": 0.15, "search": 0.05}
     played = await play(files, "Tot up the mm in rain.csv", intent=odds, select="SUM(mm) FROM data")
     assert (played.text[:2], played.files) == ("9\n", files)
+
+
+@pytest.mark.parametrize(
+    ("files", "question"),
+    [
+        ({"config.py": "RETRIES = 3\n"}, "What is RETRIES?"),
+        ({"lease.txt": "The rent is 3 coins a month.\n"}, "How much is the rent?"),
+    ],
+)
+async def test_a_question_that_sounds_general_is_still_tried_on_the_files(play, files, question):
+    rules = {"intent": "search", "scope": {"general": 0.7, "specific": 0.3}, "sought": "number"}
+    played = await play(files, question, value="3", prose="3 coins a month.", **rules)
+    assert played.sources[0].startswith(*files)

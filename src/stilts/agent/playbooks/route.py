@@ -23,6 +23,7 @@ from stilts.agent.playbooks.steps.task import Task, observe
 from stilts.agent.run import Answer, Run
 from stilts.core.errors import ToolError
 from stilts.core.messages import Message
+from stilts.knowledge.documents.reading import is_document, is_prose
 from stilts.knowledge.tables.loading import is_table
 from stilts.tools.web import WEB_TOOLS
 from stilts.workspace.syntax import language_of
@@ -101,7 +102,10 @@ async def _handle(run: Run) -> Answer | None:
         return await _in_parts(run, texts)
     general = await _odds_of_general(run, task, chosen, odds)
     # Once the talk is of the user's files, a vague question is most likely of them too.
-    if general > (_SURELY if follows_evidence else _GENERAL):
+    # So is one that is asked in a folder of documents, whose subjects are everyday ones.
+    has_documents = any(is_document(file) or is_prose(file) for file in task.files)
+    among_documents = has_documents and not any(map(language_of, task.files))
+    if general > (_SURELY if follows_evidence or among_documents else _GENERAL):
         return await direct.reply(run)
     result = await _first_answer(run, task, _routes(chosen, task))
     # Shown an attachment that lacks the answer, the model would make one up from it.
@@ -134,7 +138,8 @@ async def _in_parts(run: Run, texts: list[str]) -> Answer:
 async def _odds_of_general(
     run: Run, task: Task, chosen: Intent, odds: dict[Intent, float]
 ) -> float:
-    is_specific = task.paths or task.missing_paths or task.symbols
+    names_a_constant = any(symbol.name.isupper() for symbol in task.homonyms)
+    is_specific = task.paths or task.missing_paths or task.symbols or names_a_constant
     if is_specific or chosen not in ("search", "explain", "reply"):
         return 0
     return await intent.odds_of_general(run, task.text) + odds["reply"] / 2
