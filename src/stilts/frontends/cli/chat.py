@@ -20,7 +20,7 @@ def chat(as_json: bool, **options: Any) -> None:
     """
     import asyncio
 
-    if sys.stdin.isatty() and sys.stdout.isatty():
+    if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
         from stilts.frontends.cli.keyboard import converse
 
         asyncio.run(converse(options, as_json))
@@ -43,7 +43,8 @@ def _follow_script(options: dict[str, Any], as_json: bool) -> bool:
         conversation = Conversation(options, Display(status, as_json=as_json), status)
         runner.run(conversation.open())
         try:
-            for line in filter(None, (line.removeprefix("\ufeff").strip() for line in sys.stdin)):
+            lines = (line.removeprefix("\ufeff").strip() for line in sys.stdin or ())
+            for line in filter(None, lines):
                 went_well &= runner.run(conversation.say(line))
                 runner.run(conversation.session.settle())
                 if conversation.is_over:

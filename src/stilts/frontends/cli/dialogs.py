@@ -127,10 +127,12 @@ def _read_line() -> str:
     """A line from the keyboard, even when stdin is a pipe. Ctrl-C ends the wait and the run."""
     cancel_run = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        if sys.stdin.isatty():
+        if sys.stdin and sys.stdin.isatty():
             return sys.stdin.readline()
         with Path("CONIN$" if os.name == "nt" else "/dev/tty").open() as keyboard:
             return keyboard.readline()
+    except UnicodeDecodeError:
+        return ""
     except KeyboardInterrupt:
         print(file=sys.stderr)
     finally:
