@@ -158,3 +158,14 @@ async def test_children_run_as_many_at_once_as_the_server_offers_and_end_with_th
     assert "write_file" not in str(model.requests[-1].tools)
     assert [e.status for e in talk.seen(events.AgentFinished)] == ["canceled"] * 2
     assert [e.status for e in talk.seen(events.RunFinished)] == ["canceled"]
+
+
+async def test_a_list_in_answer_to_a_question_does_not_replace_the_plan(tmp_path):
+    model = ScriptedModel("1. Set the port", "- One risk\n- Another", "- [ ] Set the host")
+    async with talking_to(model, tmp_path) as talk:
+        await talk.session.command("/plan Change the port")
+        await talk.ask("What are the risks?")
+        assert talk.session.log.plan.text == "- [ ] Set the port"
+        assert "plan is as it was" in talk.seen(events.Notice)[-1].content
+        await talk.ask("The host instead.")
+        assert talk.session.log.plan.text == "- [ ] Set the host"

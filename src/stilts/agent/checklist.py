@@ -25,6 +25,10 @@ def has_items(text: str) -> bool:
     return bool(_ITEM.search(text))
 
 
+def has_boxes(text: str) -> bool:
+    return any("[" in item[0] for item in _ITEM.finditer(text))
+
+
 def open_steps(checklist: str) -> Iterator[str]:
     return (line.removeprefix(_OPEN) for line in checklist.split("\n") if line.startswith(_OPEN))
 

@@ -15,6 +15,11 @@ _ONLY_PLAN = (
     "Planning: nothing can be changed or run until the user accepts a plan."
     " Read what you need, then answer with the steps as a list."
 )
+_ONLY_REVISE = (
+    "Planning: nothing can be changed or run until the user accepts the plan."
+    " If they want it changed, answer with the whole new plan, each step as `- [ ] step`."
+)
+_UNCHANGED = "The plan is as it was. `/plan` shows it."
 _HOW_TO_ACCEPT = "Nothing was changed. `/plan accept` carries this out, and `/plan drop` ends it."
 _PLACES = 2
 
@@ -30,13 +35,17 @@ async def draw_up(run: Run, is_guided: bool, lead: Callable[[], Awaitable[Answer
     elif is_guided:
         answer = await lead()
     else:
-        run.executor.toolbox.inbox.report(_ONLY_PLAN)
+        run.executor.toolbox.inbox.report(_ONLY_REVISE if before else _ONLY_PLAN)
         answer = await lead()
-        if run.log.plan.text == before and checklist.has_items(answer.text):
+        # The answer to a question about the plan may well be a list too.
+        is_plan = checklist.has_boxes if before else checklist.has_items
+        if run.log.plan.text == before and is_plan(answer.text):
             checklist.keep(run.log, run.emit, answer.text[: checklist.MOST_CHARS])
             answer = replace(answer, sources=())
     if run.log.plan.text != before:
         run.notify(_HOW_TO_ACCEPT)
+    elif checklist.has_items(answer.text) and before:
+        run.notify(_UNCHANGED)
     return answer
 
 
