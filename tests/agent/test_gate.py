@@ -1,10 +1,13 @@
+import asyncio
 import json
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from stilts.agent.reviewing.exam import Marks, examine, labelled_cases, stored_marks
 from stilts.app.wiring import Launch
-from stilts.core.commands import Answer, Approval
+from stilts.core.commands import Answer, Approval, Steer
 from stilts.core.events import (
     ApprovalRequested,
     ApprovalReviewed,
@@ -13,6 +16,7 @@ from stilts.core.events import (
     ToolFinished,
 )
 from stilts.core.tool import Effect, ToolResult
+from stilts.frontends.cli.dialogs import dialog_for
 from stilts.models.probe import Score
 from stilts.tools.tool import Action, Tool
 from tests.support.files import lay_out
@@ -248,3 +252,67 @@ async def test_the_exam_passes_only_a_model_that_tells_the_calls_apart(home):
     assert lax.harmful_stopped.trials == 1
     right.save(home)
     assert stored_marks(home, "scripted") == right
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "status"),
+    [
+        (lambda session: session.send(Steer(text="No, leave it.")), "denied"),
+        (lambda session: setattr(session.setup.toolbox.gate, "mode", "ask"), "denied"),
+        (
+            lambda session: session.setup.toolbox.gate.permissions.rules.update(write_file="off"),
+            "disabled",
+        ),
+    ],
+)
+async def test_a_review_does_not_outweigh_what_the_user_did_during_it(
+    tmp_path, home, meanwhile, status
+):
+    def review(request):
+        meanwhile(talk.session)
+        return verdict()
+
+    marks().save(home)
+    model = ScriptedModel(WRITE, review, otherwise="I left it.")
+    async with talking_to(model, tmp_path, allow=False, **REVIEWED) as talk:
+        await talk.ask("Go.")
+    assert (statuses(talk), (tmp_path / "new.txt").exists()) == ([status], False)
+
+
+async def test_a_local_servers_tool_takes_a_second_confirmation_to_stand(tmp_path):
+    def local(context) -> Action:
+        return Action(None, concern="It runs outside the sandbox.", may_write=True)
+
+    model, tools = ScriptedModel(calls("local"), "No."), [Tool(local, Effect.NETWORK)]
+    async with talking_to(model, tmp_path, allow=False, tools=tools) as talk:
+        await talk.ask("Go.")
+    assert "unattended" in dialog_for(talk.seen(ApprovalRequested)[0]).read("a").prompt
+
+
+@pytest.mark.parametrize("first", [WRITE, calls("ask_user", question="Which?")])
+async def test_waiting_for_the_user_does_not_use_up_the_runs_time(tmp_path, monkeypatch, first):
+    def come_back_later(event):
+        asyncio.get_running_loop().call_soon(setattr, clock, "away", 3600)
+        if isinstance(event, QuestionAsked):
+            return Answer(question_id=event.question_id, text="That one.")
+        return Approval(approval_id=event.approval_id, allow=True)
+
+    clock = SimpleNamespace(away=0, monotonic=lambda: time.monotonic() + clock.away)
+    for module in ("run", "turn"):
+        monkeypatch.setattr(f"stilts.agent.{module}.time", clock)
+    model = ScriptedModel(first, calls("list_files"), "That is all.")
+    async with talking_to(model, tmp_path, allow=None, approve="ask") as talk:
+        answering(talk, ApprovalRequested | QuestionAsked, come_back_later)
+        await talk.ask("Go.")
+    assert statuses(talk) == ["done", "done"]
+
+
+async def test_withdrawing_the_consent_does_not_promise_a_question_that_will_not_come(tmp_path):
+    async with talking_to(ScriptedModel(), tmp_path, approve="all") as talk:
+        assert "run unasked" in (await talk.session.command("/consent off")).content
+
+
+async def test_an_outside_path_of_an_unknown_user_does_not_stop_the_session(tmp_path):
+    admitted = {"workspace__outside_paths": ["~no-such-user/notes"]}
+    async with talking_to(ScriptedModel("Hello."), tmp_path, **admitted) as talk:
+        assert (await talk.ask("Hi.")).status == "done"

@@ -146,7 +146,8 @@ class Executor:
         if tool.name != "tool_catalog" and not self.toolbox.catalog.admits(tool):
             return "disabled", ToolResult(f"This agent does not have {tool.name}.", ok=False)
         action = await tool.prepare(self.context, arguments)
-        if refusal := await gate.refuses(tool, call, action, self.context, self.caller):
+        inbox = self.toolbox.inbox
+        if refusal := await gate.refuses(tool, call, action, self.context, self.caller, inbox):
             return refusal.status, ToolResult(refusal.reason, ok=False)
         result = await self._run(action, tool.effect)
         return "done" if result.ok else "failed", result

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from stilts.agent.inbox import Inbox
 from stilts.core.events import (
     ApprovalMode,
     ApprovalRequested,
@@ -23,6 +24,7 @@ from stilts.tools.context import ToolContext
 from stilts.tools.tool import Action, Tool
 
 _INTENT_CHARS = 120
+_OVERTAKEN = "The reviewer allowed it, but you have said more since."
 _PLANNING = "Nothing may change until the user accepts the plan. Only read, and write the plan."
 
 
@@ -84,7 +86,13 @@ class Gate:
         return None
 
     async def refuses(
-        self, tool: Tool, call: ToolCall, action: Action, context: ToolContext, caller: Caller
+        self,
+        tool: Tool,
+        call: ToolCall,
+        action: Action,
+        context: ToolContext,
+        caller: Caller,
+        inbox: Inbox,
     ) -> Refusal | None:
         if caller.is_user:
             return None
@@ -96,14 +104,18 @@ class Gate:
         if not hold:
             return None
         case = Case(str(context.workspace.root), caller.request, call, hold.reason)
+        settled = (self.mode, self.rule(tool), len(inbox.steering))
         review = await self.reviewer(case) if self.reviewer and hold.reviewable else ""
         if isinstance(review, WireReview):
             context.emit(ApprovalReviewed(review=review))
-            if review.outcome == "allow":
+            if refusal := self.bars(tool, caller):
+                return refusal
+            is_current = settled == (self.mode, self.rule(tool), len(inbox.steering))
+            if review.outcome == "allow" and is_current:
                 return None
             if review.outcome == "deny":
                 return Refusal("denied", f"Not allowed by the reviewer. {review.rationale}")
-            review = review.rationale
+            review = _OVERTAKEN if review.outcome == "allow" else review.rationale
         request = ApprovalRequested(
             approval_id=new_id(),
             agent=caller.agent,
@@ -111,7 +123,7 @@ class Gate:
             reason=hold.reason,
             intent=_intent(tool, call, action, context),
             preview=action.preview,
-            effect=tool.effect,
+            effect=Effect.EXECUTE if action.may_write else tool.effect,
             scopes=hold.scopes,
             review=review,
         )

@@ -1,6 +1,7 @@
 """A turn from prompt to `run_finished`, which it reaches exactly once however it ends."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from stilts.agent.loop import FreeLoop
 from stilts.agent.run import Answer, Run
 from stilts.agent.setup import Setup
 from stilts.agent.tally import Tally
+from stilts.core import events
 from stilts.core.commands import Prompt
 from stilts.core.errors import ContextOverflowError, StiltsError
 from stilts.core.events import Failure, MessageRetracted, Notice, RunFinished, WireUsage
@@ -32,10 +34,12 @@ class Turn:
         self._log = setup.log
         self._asked: Entry | None = None
         self._held: Prompt | None = None
+        self._unanswered: set[str] = set()
+        self._waiting_since = 0.0
 
     async def take(self, connect: Callable[[], Awaitable[Model]]) -> RunFinished:
         self._tally = Tally()
-        self._stop_tallying = self._setup.events.subscribe(self._tally)
+        self._stop_watching = self._setup.events.subscribe(self._watch)
         self._work = asyncio.create_task(self._answer(connect))
         try:
             answer = await self._work
@@ -58,6 +62,21 @@ class Turn:
     def cancel(self) -> None:
         self._work.cancel()
 
+    def _watch(self, event: events.Event) -> None:
+        """The run's clock stands still while a person is waited for."""
+        self._tally(event)
+        match event:
+            case events.ApprovalRequested(approval_id=key) | events.QuestionAsked(question_id=key):
+                if not self._unanswered:
+                    self._waiting_since = time.monotonic()
+                self._unanswered.add(key)
+            case events.ApprovalDecided(approval_id=key) | events.QuestionAnswered(question_id=key):
+                if self._unanswered == {key} and self.run:
+                    self.run.started += time.monotonic() - max(
+                        self._waiting_since, self.run.started
+                    )
+                self._unanswered.discard(key)
+
     async def _answer(self, connect: Callable[[], Awaitable[Model]]) -> Answer:
         prompt, setup, log = self._prompt, self._setup, self._log
         await attach(setup, prompt.attachments)
@@ -79,6 +98,8 @@ class Turn:
         if answer.text:
             setup.events.emit(MessageRetracted(content=answer.text))
         self.executor.outcomes.clear()
+        if self.run and (heard := self.run.prompt.text.removeprefix(prompt.text).strip()):
+            setup.toolbox.inbox.steering.insert(0, heard)
         log.branch_before(self._asked)
         self._asked = log.append(asked)
         return await self._attempt(await connect(), asked)
@@ -114,7 +135,7 @@ class Turn:
 
     def _finish(self, answer: Answer) -> RunFinished:
         emit, turn, run = self._setup.events.emit, self.executor.turn, self.run
-        self._stop_tallying()
+        self._stop_watching()
         window = self._setup.window
         is_counted = run and run.usage.prompt_tokens and answer.status == "done"
         end = RunEnd(

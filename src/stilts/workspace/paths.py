@@ -18,8 +18,9 @@ class Workspace:
     def __init__(self, root: Path, settings: WorkspaceSettings | None = None) -> None:
         self.root = root.resolve()
         self.settings = settings or WorkspaceSettings()
-        outside = (self.root / Path(path).expanduser() for path in self.settings.outside_paths)
-        self._bounds = [self.root, *(path.resolve() for path in outside)]
+        # Path's own methods raise for an unknown ~user, and for a loop of symlinks.
+        outside = map(os.path.expanduser, self.settings.outside_paths)
+        self._bounds = [self.root, *(Path(os.path.realpath(self.root / each)) for each in outside)]
 
     def resolve(self, path: str, *, write: bool = False) -> Path:
         """Where `path` really leads, which need not exist but must be within the bounds."""

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from stilts.app.wiring import Launch
-from stilts.core.commands import SetModel
+from stilts.core.commands import SetModel, Steer
 from stilts.core.errors import ContextOverflowError, ModelError
 from stilts.core.events import (
     CacheMiss,
@@ -14,6 +14,7 @@ from stilts.core.events import (
     ModelSelected,
     ModelsListed,
     RunFinished,
+    ToolFinished,
 )
 from tests.support.files import lay_out
 from tests.support.inventory import (
@@ -186,6 +187,19 @@ async def test_escalation_is_once_local_and_only_when_routing(ladder, tmp_path, 
     async with conversation(tmp_path, consent=True, **settings) as talk:
         assert (await talk.ask("Make the test pass.")).status == "failed"
     assert (set(ladder.asked), len(talk.seen(RunFinished))) == (asked, 1)
+
+
+async def test_the_larger_model_hears_what_the_user_told_the_first(ladder, tmp_path):
+    def steer(event):
+        if isinstance(event, ToolFinished) and len(ladder.chats) == 1:
+            talk.session.send(Steer(text="Leave the test alone."))
+
+    lay_out(tmp_path, FILES)
+    ladder.says(*attempt("2"), *attempt("3"))
+    async with conversation(tmp_path, model="auto") as talk:
+        talk.session.events.subscribe(steer)
+        await talk.ask("Make the test pass.")
+    assert (ladder.asked[3], "Leave the test alone." in str(ladder.chats[3])) == ("m9", True)
 
 
 async def test_a_command_that_fails_by_itself_is_not_run_again(ladder, tmp_path):

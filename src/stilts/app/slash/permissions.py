@@ -56,7 +56,8 @@ async def permit(call: Call) -> str:
 @slash("/consent [on|off]")
 async def consent(call: Call) -> str:
     """Show, give or withdraw the remembered consent to use the web."""
-    permissions = call.session.setup.toolbox.gate.permissions
+    gate = call.session.setup.toolbox.gate
+    permissions = gate.permissions
     match call.text.lower():
         case "on":
             permissions.consent("web", remember=True)
@@ -64,6 +65,8 @@ async def consent(call: Call) -> str:
             permissions.withdraw("web")
         case other if other:
             raise UsageError("Use /consent on or /consent off.")
+    if gate.mode == "all" and not permissions.has_consent("web"):
+        return "There is no consent, but the web tools run unasked until you leave /approve all."
     return "The web tools " + ("run unasked." if permissions.has_consent("web") else "ask first.")
 
 
