@@ -9,6 +9,8 @@ from stilts.app.wiring import Launch
 from stilts.core import events
 from stilts.core.commands import Answer, Cancel, Prompt, Steer
 from stilts.core.errors import UsageError
+from stilts.core.tool import Effect
+from stilts.tools.tool import Tool
 from tests.support.files import contents
 from tests.support.model import USAGE, Hang, ScriptedModel, calls, talking_to
 
@@ -169,3 +171,14 @@ async def test_a_list_in_answer_to_a_question_does_not_replace_the_plan(tmp_path
         assert "plan is as it was" in talk.seen(events.Notice)[-1].content
         await talk.ask("The host instead.")
         assert talk.session.log.plan.text == "- [ ] Set the host"
+
+
+async def test_children_side_by_side_get_no_tool_of_a_server(tmp_path):
+    def deploy(context) -> str:
+        return "Deployed."
+
+    model = ScriptedModel(calls("delegate", tasks=["A.", "B."]), calls("deploy"), otherwise="No.")
+    tools = [Tool(deploy, Effect.NETWORK, origin="MCP server ops")]
+    async with talking_to(model, tmp_path, tools=tools, approve="all") as talk:
+        await talk.ask("Go.")
+    assert statuses(talk)[0] == ("deploy", "disabled")

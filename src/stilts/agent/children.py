@@ -97,7 +97,7 @@ class Children:
         toolbox = self.parent.setup.toolbox.within(profile.tools)
         toolbox = toolbox.only(lambda tool: tool.name not in _PARENTS_ONLY)
         if reads_only:
-            toolbox = toolbox.only(lambda tool: tool.effect in (Effect.READ, Effect.NETWORK))
+            toolbox = toolbox.only(_only_reads)
         self.living.append(child := Child(self.parent, name, kind, profile, toolbox))
         child.at_close.callback(self.living.remove, child)
         self.on_birth(child)
@@ -228,6 +228,11 @@ class Child(Session):
 
     def _pass_on(self, event: events.Event) -> None:
         self._parent.events.emit(event.model_copy(update={"agent": self.name, "run_id": ""}))
+
+
+def _only_reads(tool: Tool) -> bool:
+    """Of the tools that use the network, only the built-in ones are known to change nothing."""
+    return tool.effect is Effect.READ or (tool.effect is Effect.NETWORK and not tool.origin)
 
 
 async def _model_for(parent: Session, name: str) -> Model:
