@@ -194,3 +194,10 @@ async def test_a_cancel_ends_a_hook_and_leaves_the_index_true(tmp_path, git, nam
         assert (await committing).status == "canceled"
     assert not process_key(int(began.read_text()))
     assert git("status", "--short") == left
+
+
+async def test_an_index_that_another_program_has_locked_is_told_of(tmp_path, git):
+    (tmp_path / ".git/index.lock").touch()
+    ended = await committed(tmp_path / "app", *edit(3))
+    assert (ended.status, "git reset -- a.txt" in ended.content) == ("failed", True)
+    assert git("log", "--format=%s") == "Go.\nStart\n"

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import signal
 import subprocess
 import tempfile
@@ -44,7 +45,7 @@ async def commit_changes(
             await staging.commit(message)
         finally:
             if git.head != before:  # Also when a cancel came during a later hook.
-                git("reset", "--quiet", "--", *staged)
+                _catch_up(git, staged)
     left_out = ", ".join(sorted(changes.keys() - set(names))[:_MOST_NAMED])
     note = left_out and f"\nIgnored, or not in this repository: {left_out}"
     return f"Committed {git.head}: {', '.join(staged)}{note}"
@@ -185,6 +186,17 @@ class _Staging:
             return self._git("merge-file", "--stdout", *map(str, files))
         except StiltsError:
             raise _tangled(name) from None
+
+
+def _catch_up(git: "_Git", names: list[str]) -> None:
+    """Until the user's own index has the commit too, their next commit would revert it."""
+    try:
+        git("reset", "--quiet", "--", *names)
+    except StiltsError as error:
+        raise StiltsError(
+            f"Committed {git.head}, but git's index is behind."
+            f" Before you commit again, run: git reset -- {shlex.join(names)}\n{error}"
+        ) from None
 
 
 def _tangled(name: str) -> StiltsError:
