@@ -110,3 +110,7 @@ def test_doctor_tries_the_server(stilts):
     assert findings(well)["model"]["detail"] == "llama:mock: 8,192 tokens, native calls."
     assert (findings(well)["server"]["level"], findings(ill)["server"]["level"]) == ("ok", "fail")
     assert ill.exit_code == 1
+
+
+def test_a_limit_past_any_count_lists_all_sessions(stilts):
+    assert stilts("sessions", "--limit", "9" * 30).exit_code == 0

@@ -1,6 +1,7 @@
 """`stilts sessions`: what can be resumed."""
 
 import json
+import sys
 import time
 
 import click
@@ -21,7 +22,7 @@ def sessions(context: click.Context, limit: int, as_json: bool) -> None:
     from stilts.store.sessions import TITLE_CHARS, Store
 
     with Store(home()) as store:
-        found = store.recent(limit=limit)
+        found = store.recent(limit=min(limit, sys.maxsize))
         if as_json:
             click.echo(json.dumps([vars(s) | {"prompt": store.first_prompt(s)} for s in found]))
             return
