@@ -12,6 +12,7 @@ from stilts.core.events import (
     ApprovalRequested,
     ApprovalReviewed,
     ModeChanged,
+    Notice,
     QuestionAsked,
     ToolFinished,
 )
@@ -316,3 +317,10 @@ async def test_an_outside_path_of_an_unknown_user_does_not_stop_the_session(tmp_
     admitted = {"workspace__outside_paths": ["~no-such-user/notes"]}
     async with talking_to(ScriptedModel("Hello."), tmp_path, **admitted) as talk:
         assert (await talk.ask("Hi.")).status == "done"
+
+
+async def test_a_misspelt_rule_is_pointed_out(tmp_path):
+    rules = dict.fromkeys(("run_shel", "bash", "git__log", "write_*"), "off")
+    async with talking_to(ScriptedModel(), tmp_path, permissions__tools=rules) as talk:
+        [warning] = talk.seen(Notice)
+    assert "run_shel " in warning.content

@@ -93,6 +93,19 @@ async def open_toolbox(
         yield Toolbox(catalog, context, history, gate, questions, inbox)
 
 
+def idle_rules(toolbox: Toolbox) -> list[str]:
+    """A warning for each rule that fits no tool, since the user believes that it holds."""
+    catalog = toolbox.catalog
+    names = [name for tool in catalog.known for name in (tool.name, *tool.aliases)]
+    names += [catalog.finder.name, *(source.name for source in catalog.extensions.sources)]
+    return [
+        f"The rule for {pattern} in permissions.tools fits no tool. See `stilts tools`."
+        for pattern in toolbox.gate.permissions.rules
+        # A server's tools are not known until it starts.
+        if not ("__" in pattern or "*" in pattern or pattern in names)
+    ]
+
+
 def _in_order(tools: Sequence[Tool]) -> list[Tool]:
     ranks = {name: rank for rank, name in enumerate(_FOREMOST)}
     return sorted(tools, key=lambda tool: ranks.get(tool.name, len(ranks)))

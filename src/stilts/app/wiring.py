@@ -22,7 +22,7 @@ from stilts.app.config import Loaded, load_config
 from stilts.app.connection import Connection, choose_model, open_choice, sources_of
 from stilts.app.home import home
 from stilts.app.settings import Config
-from stilts.app.toolbox import open_toolbox
+from stilts.app.toolbox import idle_rules, open_toolbox
 from stilts.core.errors import UsageError
 from stilts.core.events import CommandFinished, Emit, Notice
 from stilts.core.model import Model
@@ -155,7 +155,8 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
             children.parent = session
             async with aclosing(connection), aclosing(router), aclosing(session):
                 session.announce(choice.model)
-                for warning in filter(None, [loaded.warning, *toolbox.history.recover()]):
+                warnings = [loaded.warning, *idle_rules(toolbox), *toolbox.history.recover()]
+                for warning in filter(None, warnings):
                     events.emit(Notice(content=warning))
                 await attach(setup, launch.attach)
                 yield session
