@@ -233,3 +233,12 @@ async def test_a_preset_is_chosen_by_its_name(tmp_path):
         await talk.ask("Ready?")
     systems = [request.messages[0].text for request in model.requests]
     assert systems == [PRESETS["academic"].text, PRESETS["assistant"].text]
+
+
+async def test_a_question_on_code_that_deals_with_the_web_survives_a_failed_search(play, net):
+    net.search.pages["/search"] = Reply(status=429)
+    files = {"net.py": 'def fetch_page(url):\n    """Fetch a web page."""\n'}
+    rules = {"intent": "search", "wish": "web", "scope": "specific", "sought": "function"}
+    question = "Which function fetches a web page?"
+    played = await play(files, question, settings=net.settings("auto"), **rules)
+    assert (played.status, "fetch_page" in played.text) == ("done", True)

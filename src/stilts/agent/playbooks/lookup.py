@@ -41,14 +41,27 @@ async def if_wanted(run: Run, task: Task, chosen: Intent) -> Answer | None:
     if may_be_public and toolbox.context.web.mode == "always":
         answer = await research.research(run, text)
         return _or_else(run, answer) if task.files else answer
+    if chosen in ("edit", "fix"):
+        return None  # Code that is to deal with the web is still the user's own.
+    return await _if_the_model_would(run, task, may_be_public)
+
+
+async def _if_the_model_would(run: Run, task: Task, may_be_public: bool) -> Answer | None:
+    text = task.text
     odds = await intent.odds_of_web(run, text)
-    if odds["web"] > _ASKED_FOR:
-        return await research.research(run, text, is_an_order=True)
-    if not (may_be_public and (1 - odds["local"] > _LIKELY or _follows_the_web(run))):
+    is_ordered = odds["web"] > _ASKED_FOR
+    is_likely = 1 - odds["local"] > _LIKELY or _follows_the_web(run)
+    if not (is_ordered or (may_be_public and is_likely)):
         return None
     # A small model also leans to the web when the user's own code deals with it.
     general = await intent.odds_of_general(run, text) if task.files else 1
-    if general < _PERHAPS_GENERAL:
+    may_be_local = bool(task.symbols) or general < _PERHAPS_GENERAL
+    if is_ordered and not may_be_local:
+        return await research.research(run, text, is_an_order=True)
+    if is_ordered:
+        found = await _if_allowed(run, text, is_an_order=True)
+        return found and _or_else(run, found)
+    if may_be_local:
         return None
     found = await _if_allowed(run, text, is_an_order=odds["web"] > odds["news"])
     return _or_else(run, found) if found and general < _LIKELY else found
