@@ -4,11 +4,14 @@ import pytest
 
 from stilts.agent.system import PRESETS, SYSTEM
 from stilts.app.chats import desk
+from stilts.app.chats.turns import spans
 from stilts.core.commands import Prompt
 from stilts.core.errors import StiltsError
 from stilts.core.messages import Message
 from stilts.store.sessions import Store
 from tests.frontends.web.serving import running
+from tests.support.model import talking_to
+from tests.support.narrow import RuledModel
 from tests.support.server import call, say
 from tests.support.web import Engine, Site, article
 
@@ -224,3 +227,12 @@ def test_a_prompt_in_another_front_ends_session_leaves_it_open_as_it_was(app, mo
     app.ask(theirs.id, "a")
     assert (theirs.feed.finished.content, model.chats[0]["seed"]) == ("Hi.", 5)
     assert theirs.session.setup.options.settings.max_steps == 3
+
+
+async def test_a_playbooks_report_of_changed_lines_is_shown_as_a_diff(tmp_path):
+    files = {"a.py": "def wait():\n    retries = 3\n    return retries\n"}
+    model = RuledModel(intent="edit", kind="value", value="5")
+    async with talking_to(model, tmp_path, files, guidance="guided") as talk:
+        await talk.ask("Set retries to 5 in a.py")
+        text = spans(talk.session.log)[0].turn().blocks[-1].text
+    assert "```diff\n-    retries = 3\n+    retries = 5\n```" in text
