@@ -57,14 +57,23 @@ async def test_the_example_of_events(use, capsys):
 
 
 async def test_the_example_of_a_tool(use, capsys):
-    model = use(ScriptedModel(calls("stock", item="bolts"), lambda asked: asked.messages[-1].text))
+    model = use(
+        ScriptedModel(calls("stock_level", item="bolts"), lambda asked: asked.messages[-1].text)
+    )
     await run(TOOL)
     assert capsys.readouterr().out.endswith("140\n")
     assert model.requests[0].tools[-1].parameters["required"] == ["item"]
 
 
+async def test_guided_mode_reaches_an_added_tool_too(use, capsys, monkeypatch):
+    monkeypatch.setenv("STILTS_GUIDANCE", "guided")
+    use(RuledModel(intent="stock_level", prose='{"item": "bolts"}'))
+    await run(TOOL)
+    assert capsys.readouterr().out == "140\n"
+
+
 async def test_the_example_of_a_playbook(use, capsys):
-    use(RuledModel(intent="todos"))
+    use(RuledModel(intent="list_todos"))
     await run(PLAYBOOK)
     assert "TODO: raise it" in capsys.readouterr().out
 
