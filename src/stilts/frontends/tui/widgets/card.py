@@ -57,7 +57,8 @@ class Card(VerticalGroup):
         self.border_subtitle = "esc stops the run" if self.request.stops_a_run else "esc declines"
 
     def on_descendant_blur(self) -> None:
-        self.border_subtitle = "tab comes here"
+        if not self.has_focus_within:
+            self.border_subtitle = "tab comes here"
 
     def on_key(self, event: events.Key) -> None:
         if not (self._choices.has_focus and event.is_printable):
