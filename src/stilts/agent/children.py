@@ -6,12 +6,10 @@ import secrets
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import ExitStack, aclosing
 from dataclasses import dataclass, replace
-from typing import Annotated
-
-from pydantic import BeforeValidator, Field
 
 from stilts.agent.context.window import Window
 from stilts.agent.context.working_set import clip
+from stilts.agent.delegating import NEEDS_SESSION
 from stilts.agent.events import EventBus
 from stilts.agent.executor import Executor, Toolbox
 from stilts.agent.gate import Caller
@@ -25,7 +23,6 @@ from stilts.core.commands import Prompt
 from stilts.core.errors import ToolError, UsageError
 from stilts.core.model import Capabilities, Delta, Model, Reply, Request, Slot, Usage
 from stilts.core.tool import Effect, ToolResult
-from stilts.tools.context import ToolContext
 from stilts.tools.tool import Tool
 
 _MOST_TASKS = 8
@@ -36,12 +33,6 @@ _RESULT_CHARS = 1_500
 _PARENTS_ONLY = ("delegate", "plan", "ask_user")
 _PASSED_ON = (events.ToolEvent, events.ApprovalReviewed, events.Notice, events.Progress)
 
-Tasks = Annotated[
-    list[str],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-    Field(description="each says all that its agent needs"),
-]
-
 
 class Children:
     def __init__(self, profiles: Mapping[str, AgentProfile]) -> None:
@@ -49,21 +40,6 @@ class Children:
         self.living: list[Child] = []
         self.on_birth: Callable[[Child], None] = lambda child: None
         self._profiles = profiles
-
-    @property
-    def tool(self) -> Tool:
-        named = "; ".join(f"{name}: {each.description}" for name, each in self._profiles.items())
-
-        async def delegate(
-            context: ToolContext,
-            tasks: Tasks,
-            agent: str = "",
-        ) -> ToolResult:
-            """Give each task to a fresh agent. Several run at once, and can only read."""
-            return await self._delegate([task for task in tasks if task.strip()], agent)
-
-        delegate.__doc__ = f"{delegate.__doc__} Agents: {named}" if named else delegate.__doc__
-        return Tool(delegate, Effect.READ)  # Each of the child's calls passes the gate by itself.
 
     @property
     def created(self) -> list["Child"]:
@@ -113,9 +89,9 @@ class Children:
             raise UsageError(f"The name {name} is taken. Choose another.")
         return name
 
-    async def _delegate(self, tasks: list[str], agent: str) -> ToolResult:
+    async def delegate(self, tasks: list[str], agent: str) -> ToolResult:
         if not (parent := self.parent) or not (executor := parent.setup.acting):
-            raise ToolError("A child agent needs a session. Use `stilts ask` or `stilts chat`.")
+            raise ToolError(NEEDS_SESSION)
         if not 0 < len(tasks) <= _MOST_TASKS:
             raise ToolError(f"Give from 1 to {_MOST_TASKS} tasks.")
         model = await _model_for(parent, self._profile(agent).model)

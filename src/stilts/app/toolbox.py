@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
 
-from stilts.agent.children import Children
 from stilts.agent.context.tools import SessionTools
+from stilts.agent.delegating import Delegate, delegate_tool
 from stilts.agent.executor import Toolbox
 from stilts.agent.gate import Gate
 from stilts.agent.inbox import Inbox
@@ -54,7 +54,7 @@ async def open_toolbox(
     emit: Emit,
     state: Path | None = None,
     log: Log | None = None,
-    children: Children | None = None,
+    delegate: Delegate | None = None,
 ) -> AsyncIterator[Toolbox]:
     workspace, state = Workspace(root, config.workspace), state or home()
     async with AsyncExitStack() as stack:
@@ -82,7 +82,7 @@ async def open_toolbox(
             *TOOLS,
             *document_tools(config, state, log),
             *UserTools(log, questions, state).tools,
-            (children or Children(config.agents)).tool,
+            delegate_tool(config.agents, delegate),
             *media_tools(MediaReader(config.media, config.runtime, home(), state)),
             *SessionTools(log, state, workspace.root).tools,
             *runtime_tools(config),

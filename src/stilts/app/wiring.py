@@ -1,12 +1,11 @@
-"""Putting the layers together: a session, a bare toolbox or the stock of models."""
+"""Putting the layers together into a session."""
 
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stilts.agent.attachments.keeping import attach
 from stilts.agent.children import Children
@@ -19,23 +18,18 @@ from stilts.agent.settings import AgentProfile, profile_named
 from stilts.agent.setup import Options, Setup
 from stilts.agent.system import preset_or_text
 from stilts.app.config import Loaded, load_config
-from stilts.app.connection import Connection, choose_model, open_choice, sources_of
+from stilts.app.connection import Connection, choose_model
 from stilts.app.home import home
 from stilts.app.settings import Config
 from stilts.app.toolbox import idle_rules, open_toolbox
 from stilts.core.errors import UsageError
 from stilts.core.events import CommandFinished, Emit, Notice
 from stilts.core.model import Model
-from stilts.models.inventory.sources import Sources
-from stilts.models.probe import Profile, can_steer, probe
-from stilts.models.reference import parse_reference
-from stilts.models.routing.choice import ModelChoice, latest_model, pin
+from stilts.models.probe import can_steer
+from stilts.models.routing.choice import latest_model
 from stilts.models.routing.router import Router
 from stilts.safety.approvals import Consents
 from stilts.store.sessions import SessionInfo, Store
-
-if TYPE_CHECKING:
-    from stilts.agent.reviewing.exam import Marks
 
 
 @dataclass(frozen=True)
@@ -58,55 +52,6 @@ class Launch:
     """Where log, snapshots, index and memory go, if not in the home with settings and models."""
     lane: int = 0
     """Sessions that run at once each take their own, below the model's `parallel`."""
-
-
-@dataclass(frozen=True)
-class Stock:
-    """The models, as a command outside any session sees them."""
-
-    config: Config
-    store: Store
-    choice: ModelChoice
-
-    @property
-    def sources(self) -> Sources:
-        return sources_of(self.config, self.choice.url or self.config.url)
-
-    async def probe(self, emit: Emit) -> Profile:
-        async with aclosing(await self._open(emit)) as model:
-            profile = await probe(model, emit)
-        profile.save(home())
-        return profile
-
-    async def examine(self, emit: Emit, *, whole: bool) -> "Marks":
-        from stilts.agent.reviewing.exam import examine
-
-        async with aclosing(await self._open(emit)) as model:
-            marks = await examine(model, emit, self.config.permissions.review_seconds, whole=whole)
-        marks.save(home())
-        return marks
-
-    async def pin(self) -> str:
-        """Gives a line that says what new sessions will use."""
-        from stilts.models.routing.picking import pinnable
-
-        choice = await pinnable(self.choice, self.sources)
-        return pin(self.store, choice, load_config(Path.cwd()).sources.get("model", ""))
-
-    async def _open(self, emit: Emit) -> Model:
-        if not self.choice.model or self.choice.is_auto:
-            raise UsageError("Name the model to probe. `stilts models list` shows those installed.")
-        return await open_choice(self.choice, self.config, emit)
-
-
-@contextmanager
-def open_stock(model: str | None, url: str | None) -> Iterator[Stock]:
-    """With no `model`, the choice is the one that a new session would make."""
-    if model is not None:
-        parse_reference(model)  # An empty name must not stand for the last model.
-    loaded = load_config(Path.cwd(), {"model": model, "url": url})
-    with Store(home()) as store:
-        yield Stock(loaded.config, store, choose_model(loaded, None, store))
 
 
 @asynccontextmanager
@@ -143,7 +88,7 @@ async def open_session(launch: Launch, sink: Emit, **flags: object) -> AsyncIter
             log = stack.enter_context(store.claim(info))
             children = Children(config.agents)
             toolbox = await stack.enter_async_context(
-                open_toolbox(root, config, events.emit, launch.state, log, children)
+                open_toolbox(root, config, events.emit, launch.state, log, children.delegate)
             )
             toolbox = toolbox.within(profile.tools)
             setup = Setup(log, events, toolbox, options, Window(config.context_window))

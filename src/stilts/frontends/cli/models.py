@@ -11,7 +11,7 @@ from stilts.frontends.cli.options import json_option, url_option
 from stilts.frontends.cli.terminal import Status, plain
 
 if TYPE_CHECKING:
-    from stilts.app.wiring import Stock
+    from stilts.app.stock import Stock
 
 
 @click.group()
@@ -155,7 +155,7 @@ def _pin(name: str, url: str | None) -> None:
 
 @contextmanager
 def _stock(name: str | None, url: str | None) -> Iterator[tuple["Stock", Status]]:
-    from stilts.app.wiring import open_stock
+    from stilts.app.stock import open_stock
 
     with Status() as status, open_stock(name, url) as stock:
         yield stock, status
