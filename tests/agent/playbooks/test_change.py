@@ -322,3 +322,9 @@ async def test_a_heading_takes_its_section_with_it(edit):
     files = {"a.md": "# Use\n\nRun it.\n\n## Old flags\n\nNone.\n\n## Help\n\nAsk.\n"}
     played = await edit(files, "Drop the part on old flags from a.md", kind="removal")
     assert played.files == {"a.md": "# Use\n\nRun it.\n\n## Help\n\nAsk.\n"}
+
+
+async def test_the_changed_lines_are_reported_as_a_diff_and_not_as_a_list(edit):
+    files = {"a.py": "def wait():\n    retries = 3\n    return retries\n"}
+    played = await edit(files, "Set retries to 5 in a.py", kind="value", value="5")
+    assert "Changed a.py:\n```diff\n-    retries = 3\n+    retries = 5\n```\n" in played.text

@@ -1,6 +1,5 @@
 """A log as people read it: a row of turns, each a prompt and all that came of it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -126,10 +125,6 @@ def _shown(reply: Message, following: Body | None) -> str:
             for ending in (*_ENDINGS, error):
                 text = text.removesuffix(ending)
             return text.rstrip()
-        case RunEnd(changed=changed) if changed:
-            # A playbook lists the lines that differ, which Markdown would take for bullets.
-            heading = re.escape(f"Changed {', '.join(changed)}:")
-            return re.sub(rf"({heading})((?:\n[+-].*)+)", r"\1\n```diff\2\n```", text, count=1)
     return text
 
 

@@ -16,7 +16,8 @@ def changes(run: Run) -> str:
         and not line.startswith(("+++ ", "--- "))
         and line[1:].strip()
     ]
-    shown = differing[:_MOST_LINES]
-    if len(differing) > len(shown):
-        shown.append(f"({len(differing) - len(shown):,} more lines)")
+    # Without the fence, a reader of Markdown would take the lines for a list.
+    shown = ["```diff", *differing[:_MOST_LINES], "```"] if differing else []
+    if len(differing) > _MOST_LINES:
+        shown.append(f"({len(differing) - _MOST_LINES:,} more lines)")
     return "\n".join([f"Changed {', '.join(turn.changed)}" + ":" * bool(shown), *shown])
