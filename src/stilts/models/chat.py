@@ -35,7 +35,7 @@ def chat_body(
         "model": served_name,
         "messages": [_message(message, reasoning_field) for message in messages],
         "stream": True,
-        **{k: v for k, v in (*vars(sampling).items(), *overrides.items()) if v is not None},
+        **{k: v for k, v in (*sampling.sent.items(), *overrides.items()) if v is not None},
     }
 
 

@@ -132,7 +132,7 @@ class LlamaCliModel:
                 (path := folder / option.lstrip("-")).write_bytes(text.encode(errors="replace"))
                 command += [option, str(path)]
         for key, option in _SAMPLING_OPTIONS.items():
-            values = (getattr(source, key, None) for source in (request, self._sampling))
+            values = (getattr(request, key, None), self._sampling.sent.get(key))
             if (value := next((v for v in values if v is not None), None)) is not None:
                 command += [option, str(value)]
         return command

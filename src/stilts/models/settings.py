@@ -1,5 +1,7 @@
 """How a model picks its tokens."""
 
+from typing import Annotated, Any, Literal
+
 from pydantic import Field
 
 from stilts.core.settings import Settings
@@ -8,8 +10,9 @@ from stilts.core.settings import Settings
 class Sampling(Settings):
     """A value left unset is not sent, so the server's default holds."""
 
-    temperature: float = Field(
-        default=0.2, ge=0, le=2, description="Randomness of replies; 0 takes the likeliest token."
+    temperature: Annotated[float, Field(ge=0, le=2)] | Literal["model"] = Field(
+        default=0.2,
+        description="Randomness of replies; 0 takes the likeliest token, and `model` sends none.",
     )
     top_p: float | None = Field(
         default=None, gt=0, le=1, description="Sample from this top share of the probability."
@@ -30,3 +33,7 @@ class Sampling(Settings):
     max_tokens: int | None = Field(
         default=None, ge=1, description="Most tokens in one reply, thinking included."
     )
+
+    @property
+    def sent(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value not in (None, "model")}

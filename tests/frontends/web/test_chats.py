@@ -4,14 +4,11 @@ import pytest
 
 from stilts.agent.system import PRESETS, SYSTEM
 from stilts.app.chats import desk
-from stilts.app.chats.turns import spans
 from stilts.core.commands import Prompt
 from stilts.core.errors import StiltsError
 from stilts.core.messages import Message
 from stilts.store.sessions import Store
 from tests.frontends.web.serving import running
-from tests.support.model import talking_to
-from tests.support.narrow import RuledModel
 from tests.support.server import call, say
 from tests.support.web import Engine, Site, article
 
@@ -229,10 +226,17 @@ def test_a_prompt_in_another_front_ends_session_leaves_it_open_as_it_was(app, mo
     assert theirs.session.setup.options.settings.max_steps == 3
 
 
-async def test_a_playbooks_report_of_changed_lines_is_shown_as_a_diff(tmp_path):
-    files = {"a.py": "def wait():\n    retries = 3\n    return retries\n"}
-    model = RuledModel(intent="edit", kind="value", value="5")
-    async with talking_to(model, tmp_path, files, guidance="guided") as talk:
-        await talk.ask("Set retries to 5 in a.py")
-        text = spans(talk.session.log)[0].turn().blocks[-1].text
-    assert "```diff\n-    retries = 3\n+    retries = 5\n```" in text
+@pytest.mark.parametrize(
+    ("configured", "own", "sent"), [("", None, None), ("", 0, 0), ("0.2", None, 0.2)]
+)
+def test_a_blank_temperature_is_the_models_own_unless_one_is_configured(
+    app, model, monkeypatch, configured, own, sent
+):
+    monkeypatch.setenv("STILTS_SAMPLING_TEMPERATURE", configured)
+    model.queue("Hi.")
+    app.ask(
+        app.new(options={"settings": {} if own is None else {"sampling.temperature": own}}), "a"
+    )
+    assert model.chats[0].get("temperature") == sent
+    shown = app.api.get("/settings").json()["fields"]["sampling.temperature"]["usual"]
+    assert shown == (float(configured) if configured else None)

@@ -38,6 +38,8 @@ OF_ALL_CHATS = (
     "workspace.outside_paths",
 )
 
+_OWN_TEMPERATURE = {"sampling.temperature": "model"}
+
 Value = str | int | float | list[str]
 
 
@@ -84,7 +86,13 @@ def flags_for(options: ChatOptions, preferences: Preferences, usual: Config) -> 
     rules = usual.permissions.tools | preferences.rules | dict.fromkeys(options.tools_off, "off")
     unguarded = () if options.loop_guard else ("repetition", "repeated-calls")
     merged = {"permissions.tools": rules, "agent.without": (*usual.agent.without, *unguarded)}
-    return {**preferences.settings, **options.settings, **merged}
+    return {**left_to_the_model(usual), **preferences.settings, **options.settings, **merged}
+
+
+def left_to_the_model(usual: Config) -> dict[str, str]:
+    """In a chat, a blank is the model's own default, unless the user has configured another."""
+    is_configured = "temperature" in usual.sampling.model_fields_set
+    return {} if is_configured and usual.sampling.temperature != "model" else _OWN_TEMPERATURE
 
 
 def adjust(session: Session, old: Config, new: Config) -> None:

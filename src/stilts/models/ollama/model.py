@@ -80,7 +80,7 @@ class OllamaModel:
 
     async def _choice(self, request: Request, raw: RawReply) -> AsyncGenerator[Chunk, None]:
         temperature, seed = self._requests.temperature(request), self._requests.sampling.seed
-        text, steps = await choose(raw, request.choices, temperature, seed)
+        text, steps = await choose(raw, request.choices, temperature or 0, seed)
         yield Chunk(text, odds=tuple(steps) if request.odds else (), done=True, usage=raw.usage)
 
     async def _chat(self, request: Request) -> AsyncGenerator[Chunk, None]:

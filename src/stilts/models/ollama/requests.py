@@ -63,8 +63,9 @@ class Requests:
         images = [image.base64 for image in request.images]
         return body | ({"images": images} if images else {})
 
-    def temperature(self, request: Request) -> float:
-        return self.sampling.temperature if request.temperature is None else request.temperature
+    def temperature(self, request: Request) -> float | None:
+        usual: float | None = self.sampling.sent.get("temperature")
+        return usual if request.temperature is None else request.temperature
 
     def _common(self, request: Request) -> Json:
         # By default Ollama cuts a long prompt, and drops its start to make room for the reply.

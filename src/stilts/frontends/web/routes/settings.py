@@ -6,7 +6,14 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from stilts.agent.system import PRESETS
-from stilts.app.chats.options import OF_A_CHAT, OF_ALL_CHATS, ChatOptions, Preferences, Strict
+from stilts.app.chats.options import (
+    OF_A_CHAT,
+    OF_ALL_CHATS,
+    ChatOptions,
+    Preferences,
+    Strict,
+    left_to_the_model,
+)
 from stilts.app.config import Loaded, fields
 from stilts.app.home import home
 from stilts.app.slash.registry import COMMANDS
@@ -105,4 +112,5 @@ async def search(desk: Chats, body: Query) -> Results:
 def _setting(key: str, usual: Loaded) -> Setting:
     field = fields()[key]
     choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-    return Setting(description=field.description or "", usual=usual.value(key), choices=choices)
+    value = None if key in left_to_the_model(usual.config) else usual.value(key)
+    return Setting(description=field.description or "", usual=value, choices=choices)
