@@ -95,7 +95,7 @@ def test_what_a_plug_in_prints_is_kept_off_stdout(model_server, tmp_path, monkey
         "from stilts import Effect, tool\n@tool(Effect.READ)\n"
         "def noisy(context) -> str:\n 'Print.'\n print('NOISE', flush=True)\n return 'x'\n"
     )
-    install_package(tmp_path, monkeypatch, "own", source, "[stilts.tools]\nnoisy = own:noisy\n")
+    install_package(tmp_path, monkeypatch, "own", source, "[stilts.plugins]\nnoisy = own\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     model_server.queue(call("noisy"), "Done.")
     done = cli.stilts("pipe", cwd=tmp_path, stdin=PROMPT)

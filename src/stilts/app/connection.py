@@ -7,8 +7,10 @@ from functools import partial
 from stilts.agent.events import EventBus
 from stilts.app.config import Loaded
 from stilts.app.home import home
+from stilts.app.plugins import load_plugins
 from stilts.app.settings import Config
 from stilts.app.slots import with_cache
+from stilts.core.adapter import Adapter
 from stilts.core.events import Emit, ModelSelected
 from stilts.core.model import Model
 from stilts.models.inventory.sources import Sources
@@ -42,8 +44,11 @@ def choose_model(loaded: Loaded, session: SessionInfo | None, store: Store) -> M
 
 
 def sources_of(config: Config, url: str) -> Sources:
+    def adapters() -> dict[str, Adapter]:
+        return load_plugins().adapters if config.extensions.enabled else {}
+
     return Sources(
-        home(), config.context_window, config.runtime, config.ollama, config.routing, url
+        home(), config.context_window, config.runtime, config.ollama, config.routing, url, adapters
     )
 
 

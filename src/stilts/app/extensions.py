@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stilts.app.home import home
+from stilts.app.plugins import Plugins, load_plugins
 from stilts.app.settings import Config
 from stilts.core.errors import ToolError
 from stilts.core.model import CHARS_PER_TOKEN
@@ -15,7 +16,6 @@ from stilts.tools.catalog import USE_TOOL, Catalog, Extensions, size_of
 from stilts.tools.context import ToolContext
 from stilts.tools.extensions.mcp.entries import PROJECT_FILES, ServersFile
 from stilts.tools.extensions.mcp.server import Launch, Server, prefix_of
-from stilts.tools.extensions.plugins import plugin_tools
 from stilts.tools.extensions.programs import PROJECT_FOLDER, Program, executables
 from stilts.tools.extensions.settings import ExtensionSettings
 from stilts.tools.extensions.skills import Skills, skills_in
@@ -34,8 +34,9 @@ async def open_catalog(
         return
     gathering = _Gathering(built_in, context, config.extensions)
     skills, plugins, servers = gathering.skills(), gathering.plugins(), gathering.servers()
-    extensions = Extensions([*gathering.programs(), *servers], skills, enabled=True)
-    known = [*built_in, *plugins, *([skills.tool] if skills else [])]
+    sources = [*gathering.programs(), *servers]
+    extensions = Extensions(sources, skills, playbooks=plugins.playbooks, enabled=True)
+    known = [*built_in, *plugins.tools, *([skills.tool] if skills else [])]
     try:
         pinned = await gathering.pinned(Catalog(known, extensions=extensions))
         extensions = replace(extensions, pinned=pinned, warnings=gathering.warnings)
@@ -66,9 +67,11 @@ class _Gathering:
             found += skills_in(in_project, warn, within=self._root)
         return Skills({skill.name.lower(): skill for skill in found})
 
-    def plugins(self) -> list[Tool]:
-        tools = plugin_tools(self.warnings.append)
-        return [tool for tool in tools if self._claim(tool.name, f"the {tool.origin}")]
+    def plugins(self) -> Plugins:
+        plugins = load_plugins()
+        self.warnings += plugins.warnings
+        tools = [tool for tool in plugins.tools if self._claim(tool.name, "a plug-in's tool")]
+        return replace(plugins, tools=tools)
 
     def programs(self) -> list[Program]:
         warn, seconds = self.warnings.append, self._settings.start_seconds

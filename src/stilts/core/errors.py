@@ -33,3 +33,8 @@ class ContextOverflowError(ModelError):
         super().__init__(message)
         self.window = window
         self.tokens = tokens
+
+
+def failure(error: BaseException) -> str:
+    """An exception from someone else's code, in one short line."""
+    return " ".join(f"{type(error).__name__}: {error}".split())[:300]

@@ -271,7 +271,7 @@ class ModelEntry(Wire):
 
     name: str
     """With `url`, what selects it."""
-    server: Literal["embedded", "ollama", "llama", "openai"]
+    server: Literal["embedded", "ollama", "llama", "openai", "plugin"]
     url: str = ""
     location: Location = "local"
     destination: str = ""

@@ -5,25 +5,25 @@ import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
-from functools import wraps
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from stilts.agent.playbooks.extension import Playbook, as_playbook
 from stilts.app.config import fields
 from stilts.app.feed import Request, key_of, reply_to
 from stilts.app.hub import Hosted, Hub
+from stilts.app.plugins import Playbook, Steps, playbook
 from stilts.app.wiring import Launch
 from stilts.core import commands, events
 from stilts.core.errors import UsageError
 from stilts.core.tool import Effect
 from stilts.tools.catalog import Catalog
-from stilts.tools.extensions.plugins import as_tools
+from stilts.tools.extensions.plugins import tool
 from stilts.tools.tool import Tool
 
 Approver = Callable[[events.ApprovalRequested], bool | Awaitable[bool]]
 Function = TypeVar("Function", bound=Callable[..., Any] | Tool)
+Playable = TypeVar("Playable", bound=Steps | Playbook)
 StrPath = str | PathLike[str]
 
 _NOBODY = "It needs approval, and the program has no approver."
@@ -104,25 +104,19 @@ class Session:
 
     def add_tool(self, function: Function, effect: Effect | str = Effect.READ) -> Function:
         """Its signature is the schema, and its docstring the description. Also a decorator."""
-        tool = function if isinstance(function, Tool) else _as_tool(function, effect)
-        if not tool.spec.description:
-            raise UsageError(f"{tool.name} needs a docstring, which is all that the model is told.")
+        added = function if isinstance(function, Tool) else tool(effect)(function)
         catalog = self._catalog
-        if any(tool.name in (each.name, *each.aliases) for each in catalog.known):
-            raise UsageError(f"There is already a tool called {tool.name}. Rename the function.")
-        [tool] = as_tools(tool.name, tool)
-        self._extend(replace(catalog, known=[*catalog.known, tool]).with_pinned(tool))
+        if any(added.name in (each.name, *each.aliases) for each in catalog.known):
+            raise UsageError(f"There is already a tool called {added.name}. Rename the function.")
+        self._extend(replace(catalog, known=[*catalog.known, added]).with_pinned(added))
         return function
 
-    def add_playbook(self, playbook: Playbook) -> Playbook:
+    def add_playbook(self, function: Playable) -> Playable:
         """Guided mode chooses it by its docstring. Also a decorator."""
-        try:
-            name, _ = as_playbook(playbook.__name__, playbook)
-        except TypeError as error:
-            raise UsageError(f"{playbook.__name__} is no playbook: {error}.") from None
-        added = {**self._catalog.extensions.playbooks, name: playbook}
-        self._extend(self._catalog, playbooks=added)
-        return playbook
+        added = function if isinstance(function, Playbook) else playbook(function)
+        playbooks = {**self._catalog.extensions.playbooks, added.name: added.function}
+        self._extend(self._catalog, playbooks=playbooks)
+        return function
 
     @property
     def _catalog(self) -> Catalog:
@@ -166,26 +160,3 @@ async def open_session(
     launch = Launch(root, resume_id=resume, name=name, allow_cloud=allow_cloud)
     async with Hub(launch, flags) as hub:
         yield Session(await hub.open(), approver)
-
-
-def _as_tool(function: Callable[..., Any], effect: Effect | str) -> Tool:
-    """A tool's first parameter is its context. A function that has no use for one is wrapped."""
-    if effect not in tuple(Effect):
-        raise UsageError(f"A tool's effect is one of: {', '.join(Effect)}.")
-    signature = inspect.signature(function, eval_str=True)
-    parameters = list(signature.parameters.values())
-    if untyped := [p.name for p in parameters if p.annotation is p.empty and p.name != "context"]:
-        raise UsageError(f"{function.__name__} needs a type for {untyped[0]}, as in `: str`.")
-    if parameters and parameters[0].name == "context":
-        return Tool(function, Effect(effect))
-
-    async def awaited(context: object, /, **arguments: Any) -> Any:
-        return await function(**arguments)
-
-    def called(context: object, /, **arguments: Any) -> Any:
-        return function(**arguments)
-
-    wrapper: Any = wraps(function)(awaited if inspect.iscoroutinefunction(function) else called)
-    context = inspect.Parameter("_context", inspect.Parameter.POSITIONAL_ONLY)
-    wrapper.__signature__ = signature.replace(parameters=[context, *parameters])
-    return Tool(wrapper, Effect(effect))

@@ -29,6 +29,11 @@ def server_endpoint(server: ServerReference, url: str) -> Endpoint:
     return Endpoint(f"{address.scheme}://{address.netloc}{path}", key)
 
 
+def full_url(url: str) -> str:
+    """With its scheme, or empty if there is none."""
+    return _parse_url(url.strip()).geturl().rstrip("/") if url.strip() else ""
+
+
 def _parse_url(text: str) -> SplitResult:
     try:
         address = urlsplit(text if "://" in text else f"//{text}")

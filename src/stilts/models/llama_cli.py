@@ -16,12 +16,11 @@ from pathlib import Path
 from typing import Self
 
 from stilts.core.errors import ContextOverflowError, ModelError
-from stilts.core.messages import Message
 from stilts.core.model import Capabilities, Delta, Reply, Request, Usage
 from stilts.models.dialects.reader import Reader
 from stilts.models.history import normalise
 from stilts.models.llama import grammar_of
-from stilts.models.prompted import PROMPTED, calls_as_text, with_tools
+from stilts.models.prompted import in_plain_text
 from stilts.models.settings import Sampling
 from stilts.runtime.gpus import usable_gpus
 from stilts.runtime.header import read_contents
@@ -184,10 +183,7 @@ def _prompts(request: Request) -> tuple[str, str]:
     """The system prompt and the one turn that the program takes, which quotes any earlier ones."""
     if request.images:
         raise ModelError('The llama-cli back end takes no images. Set runtime.backend to "auto".')
-    messages: Sequence[Message] = request.messages
-    if request.tools:
-        messages = with_tools(messages, request.tools)
-    *earlier, last = normalise(list(calls_as_text(messages, PROMPTED)))
+    *earlier, last = normalise(in_plain_text(request.messages, request.tools))
     system = earlier.pop(0).text if earlier and earlier[0].role == "system" else ""
     quoted = "".join(f"{_SPEAKERS[m.role]}{m.text}\n\n" for m in earlier)
     # With nothing to answer, the program would wait for a keyboard.

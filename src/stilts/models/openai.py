@@ -14,7 +14,7 @@ from stilts.models.chat import Completion, chat_body, declare
 from stilts.models.connection import Connection, Json, RefusedError
 from stilts.models.dialects.reader import Reader
 from stilts.models.history import normalise
-from stilts.models.prompted import PROMPTED, calls_as_text, with_tools
+from stilts.models.prompted import in_plain_text
 from stilts.models.settings import Sampling
 from stilts.models.vendors import PLAIN, Listing, Vendor, listing_of
 
@@ -160,8 +160,7 @@ class OpenAIModel:
     def _body(self, request: Request, quirks: _Quirks) -> Json:
         messages = list(request.messages)
         if not quirks.tools:
-            messages = list(calls_as_text(messages, PROMPTED))
-            messages = with_tools(messages, request.tools) if request.tools else messages
+            messages = in_plain_text(messages, request.tools)
         body = chat_body(
             self._served_name,
             normalise(messages, system_role=quirks.system_role),

@@ -25,6 +25,12 @@ PROMPTED = TextForm("<tool>{}</tool>", "args", (",", ":"))
 HERMES = TextForm("<tool_call>\n{}\n</tool_call>", "arguments", (", ", ": "))
 
 
+def in_plain_text(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> list[Message]:
+    """For a model that knows nothing of tools."""
+    written = list(calls_as_text(messages, PROMPTED))
+    return with_tools(written, tools) if tools else written
+
+
 def with_tools(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> list[Message]:
     """The conversation, with the tools taught at the end of its system message."""
     menu = "\n".join(

@@ -40,7 +40,7 @@ class Extensions:
     skills: Skills = field(default_factory=Skills)
     pinned: Sequence[Tool] = ()
     playbooks: Mapping[str, Any] = field(default_factory=dict)
-    """Those that a Python program has added, by name."""
+    """Those of plug-ins and of a Python program, by name."""
     warnings: Sequence[str] = ()
     """Of what was left out, and why."""
     enabled: bool = False

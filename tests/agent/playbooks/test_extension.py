@@ -16,18 +16,20 @@ FORECAST = {
 }
 HAIKU = {".agents/skills/haiku/SKILL.md": skill_text("haiku"), "notes.txt": "It rained.\n"}
 PLAYBOOKS = '''
-from stilts.agent.run import Answer
+from stilts import Answer, playbook
 
+@playbook
 async def census(run, task):
     """Count the files."""
     return Answer(f"There are {len(task.files)} files.")
 
+@playbook
 async def clumsy(run, task):
     """Tidy the files."""
     await run.call("write_file", path="half.txt", content="x")
     return 1 / 0
 '''
-ENTRY_POINTS = "[stilts.playbooks]\ncensus = own:census\nclumsy = own:clumsy\nwrong = own:Answer\n"
+ENTRY_POINTS = "[stilts.plugins]\nown = own\nwrong = own:Answer\n"
 
 
 def picking(tool, otherwise="reply"):

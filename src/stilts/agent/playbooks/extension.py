@@ -1,6 +1,5 @@
 """Reaching what the user has added: their tools, their skills, and playbooks from plug-ins."""
 
-import inspect
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -14,9 +13,8 @@ from stilts.agent.playbooks.steps.grounding import UNSURE
 from stilts.agent.playbooks.steps.task import Task, observe
 from stilts.agent.run import Answer, Run
 from stilts.agent.system import SYSTEM, SYSTEM_WITHOUT_TOOLS
-from stilts.core.errors import StiltsError
+from stilts.core.errors import StiltsError, failure
 from stilts.core.messages import Message
-from stilts.tools.extensions.plugins import failure, registered
 from stilts.tools.extensions.skills import Skill
 from stilts.tools.tool import Tool
 
@@ -41,10 +39,9 @@ async def use(run: Run, text: str) -> Answer | None:
     if not (catalog.extensions.enabled and run.settings.uses("extensions")):
         return None
     await catalog.discover(run.emit)
-    playbooks = dict(registered("stilts.playbooks", as_playbook, run.notify))
     offers = {
         name: _Offer(playbook.__doc__ or "", partial(_play, run, text, name, playbook))
-        for name, playbook in {**playbooks, **catalog.extensions.playbooks}.items()
+        for name, playbook in catalog.extensions.playbooks.items()
     }
     for skill in catalog.extensions.skills if catalog.has_skills else ():
         offers[skill.name] = _Offer(skill.description, partial(_load, run, text, skill))
@@ -114,12 +111,6 @@ async def _in_short(run: Run, text: str, result: str) -> str | None:
     asked = _FROM_RESULT.about(seen)
     answer = await extract(run, asked, holds, max_tokens=_ANSWER_TOKENS, stop=(), tries=1)
     return answer and f"{answer}\nThe whole result is in /evidence {len(run.log.evidence)}."
-
-
-def as_playbook(name: str, loaded: object) -> tuple[str, Playbook]:
-    if not (inspect.iscoroutinefunction(loaded) and loaded.__doc__):
-        raise TypeError("it must be an async function (run, task) with a docstring")
-    return name, loaded
 
 
 async def _play(run: Run, text: str, name: str, playbook: Playbook) -> Answer | None:

@@ -1,11 +1,12 @@
 """Finding one model by any name that `--model` takes."""
 
 from stilts.core.errors import ModelError
-from stilts.core.events import ModelEntry
+from stilts.core.events import Location, ModelEntry
+from stilts.models.addresses import full_url
 from stilts.models.inventory.files import installed_model, model_file
 from stilts.models.inventory.ollama import ollama_model
 from stilts.models.inventory.servers import served_models
-from stilts.models.inventory.sources import Sources
+from stilts.models.inventory.sources import Sources, elsewhere
 from stilts.models.inventory.survey import marked, survey
 from stilts.models.reference import (
     BareName,
@@ -27,6 +28,8 @@ async def look_up(reference: str, sources: Sources) -> ModelEntry:
             entry = await ollama_model(name, sources, sources.url)
         case ServerReference() as served:
             entry = await _served(served, sources)
+        case BareName(prefix, served_name) if prefix.lower() in sources.adapters():
+            entry = _plugged(f"{prefix.lower()}:{served_name}", sources.url)
         case BareName(name, quant) if not sources.library.matching(name, quant):
             entry = await _on_this_machine(reference.strip(), sources)
         case BareName(name, quant) | HubReference(name, quant):
@@ -42,6 +45,12 @@ async def _served(served: ServerReference, sources: Sources) -> ModelEntry:
     if served.kind == "llama" and len(entries) == 1:
         return entries[0]
     raise ModelError(f"{url} offers no {name}. `stilts models list --url {url}` shows its models.")
+
+
+def _plugged(name: str, url: str) -> ModelEntry:
+    host = elsewhere(full_url(url))
+    location: Location = "remote" if host else "local"
+    return ModelEntry(name=name, server="plugin", url=url, location=location, destination=host)
 
 
 async def _on_this_machine(name: str, sources: Sources) -> ModelEntry:

@@ -1,9 +1,11 @@
 """Where models are looked for."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from stilts.core.adapter import Adapter
 from stilts.models.addresses import is_this_machine
 from stilts.models.routing.settings import RoutingSettings
 from stilts.runtime.library import Library
@@ -23,6 +25,8 @@ class Sources:
     routing: RoutingSettings
     url: str = ""
     """A server that the user named."""
+    adapters: Callable[[], Mapping[str, Adapter]] = dict
+    """Those of plug-ins, by name. They are loaded only for a prefix that Stilts does not know."""
 
     @property
     def library(self) -> Library:

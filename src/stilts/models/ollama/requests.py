@@ -10,7 +10,7 @@ from stilts.models.chat import declare
 from stilts.models.connection import Json
 from stilts.models.history import normalise
 from stilts.models.ollama.entries import Shown
-from stilts.models.prompted import PROMPTED, calls_as_text, with_tools
+from stilts.models.prompted import in_plain_text
 from stilts.models.settings import Sampling
 
 _RIVALS = 20
@@ -106,8 +106,7 @@ class Requests:
         if "vision" not in self.shown.capabilities and request.images:
             raise ModelError(f"ollama:{self.shown.name} cannot see images. Choose a vision model.")
         if not self.native_calls:
-            messages = list(calls_as_text(messages, PROMPTED))
-            messages = with_tools(messages, request.tools) if request.tools else messages
+            messages = in_plain_text(messages, request.tools)
         return normalise(messages)
 
     def _think(self, think: Think) -> bool | str:

@@ -5,10 +5,11 @@ The inventory is imported only where it is needed, so that a named model does no
 
 from dataclasses import dataclass, replace
 
+from stilts.core.adapter import Adapter
 from stilts.core.errors import ModelError
 from stilts.core.events import Emit, Location, Notice
-from stilts.core.model import Model
-from stilts.models.addresses import server_endpoint
+from stilts.core.model import Capabilities, Model
+from stilts.models.addresses import full_url, server_endpoint
 from stilts.models.inventory.sources import Sources, elsewhere
 from stilts.models.opening import open_model
 from stilts.models.reference import (
@@ -47,6 +48,8 @@ class Opener:
                 opened = await self._ollama(name, choice, consents)
             case ServerReference() as served:
                 opened = await self._served(served, choice, consents)
+            case BareName(prefix, name) if adapter := self.sources.adapters().get(prefix.lower()):
+                opened = self._plugged(adapter, name, choice)
             case _:
                 opened = await self._placed(replace(choice, url=""), self.sources.workers_elsewhere)
         if opened.destination:
@@ -97,6 +100,12 @@ class Opener:
             return await self._in_cloud(choice, host, consents)
         return await self._placed(choice, host)
 
+    def _plugged(self, adapter: Adapter, name: str, choice: ModelChoice) -> Opened:
+        from stilts.models.plugged import PluggedModel
+
+        url, able = full_url(choice.url), Capabilities(self.sources.context_window)
+        return _at(PluggedModel(adapter, name, url, self.sampling, able), choice, elsewhere(url))
+
     async def _in_cloud(self, choice: ModelChoice, host: str, consents: Consents | None) -> Opened:
         from stilts.models.ollama.opening import ConsentNeededError
         from stilts.runtime.ollama.address import CLOUD_HOST
@@ -109,8 +118,7 @@ class Opener:
         return Opened(await self._model(choice, cloud=True), choice, "cloud", destination)
 
     async def _placed(self, choice: ModelChoice, host: str) -> Opened:
-        model = await self._model(choice)
-        return Opened(model, replace(choice, model=model.name), "remote" if host else "local", host)
+        return _at(await self._model(choice), choice, host)
 
     async def _model(self, choice: ModelChoice, *, cloud: bool = False) -> Model:
         sources = self.sources
@@ -125,3 +133,7 @@ class Opener:
             emit=self.emit,
             cloud=cloud,
         )
+
+
+def _at(model: Model, choice: ModelChoice, host: str) -> Opened:
+    return Opened(model, replace(choice, model=model.name), "remote" if host else "local", host)

@@ -1,55 +1,19 @@
-"""What installed Python packages register by entry point."""
+"""Tools that are someone else's Python functions."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from importlib.metadata import entry_points
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any
 
-from stilts.core.errors import StiltsError, ToolError
+from stilts.core.errors import StiltsError, ToolError, UsageError, failure
 from stilts.core.tool import Effect, ToolResult
 from stilts.tools.context import ToolContext
-from stilts.tools.extensions.text import one_line
 from stilts.tools.tool import Action, Tool
-
-Checked = TypeVar("Checked")
-
-
-def registered(
-    group: str, check: Callable[[str, Any], Checked], warn: Callable[[str], None]
-) -> Iterator[Checked]:
-    """`check` is given each one's name and object, and raises if that will not do."""
-    for entry in sorted(entry_points(group=group), key=lambda entry: entry.name):
-        try:
-            with redirect_stdout(sys.stderr):  # Stdout holds the answer, or events.
-                checked = check(entry.name, entry.load())
-        except (Exception, SystemExit) as error:
-            warn(f"Ignoring the plug-in {entry.name} ({entry.value}): {failure(error)}")
-        else:
-            yield checked
-
-
-def failure(error: BaseException) -> str:
-    return one_line(f"{type(error).__name__}: {error}", 300)
-
-
-def plugin_tools(warn: Callable[[str], None]) -> list[Tool]:
-    return [tool for tools in registered("stilts.tools", as_tools, warn) for tool in tools]
-
-
-def as_tools(name: str, loaded: object) -> list[Tool]:
-    tools: list[Tool] = []
-    for each in loaded if isinstance(loaded, list | tuple) else [loaded]:
-        if not (isinstance(each, Tool) and each.spec.description):
-            raise TypeError("it must be a function under @tool with a docstring, or a list of them")
-        origin = f"plug-in {name}"
-        tools.append(_PluginTool(each.function, Effect(each.effect), each.aliases, origin=origin))
-    return tools
 
 
 @dataclass(frozen=True)
-class _PluginTool(Tool):
+class PluginTool(Tool):
     """A fault in it fails the call, and not the run."""
 
     async def prepare(self, context: ToolContext, arguments: Any) -> Action:
@@ -67,4 +31,45 @@ class _PluginTool(Tool):
         except StiltsError:
             raise
         except (Exception, SystemExit) as error:
-            raise ToolError(f"The {self.origin} failed. {failure(error)}") from None
+            raise ToolError(f"{self.name} failed. {failure(error)}") from None
+
+
+def tool(effect: Effect | str) -> Callable[[Callable[..., Any]], PluginTool]:
+    """The function's signature is the schema, and its docstring the description."""
+    if effect not in tuple(Effect):
+        raise UsageError(f'Give a tool its effect, as in @tool("read"): {", ".join(Effect)}.')
+
+    def declare(function: Callable[..., Any]) -> PluginTool:
+        declared = PluginTool(_with_context(function), Effect(effect), origin="plug-in")
+        if not declared.spec.description:
+            raise UsageError(
+                f"{declared.name} needs a docstring. It is all that the model is told."
+            )
+        return declared
+
+    return declare
+
+
+def _with_context(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A tool's first parameter is its context. A function that has no use for one is wrapped."""
+    signature = inspect.signature(function, eval_str=True)
+    parameters = list(signature.parameters.values())
+    takes_context = bool(parameters) and (
+        parameters[0].annotation is ToolContext
+        or (parameters[0].name, parameters[0].annotation) == ("context", signature.empty)
+    )
+    if untyped := [p.name for p in parameters[takes_context:] if p.annotation is p.empty]:
+        raise UsageError(f"{function.__name__} needs a type for {untyped[0]}, as in `: str`.")
+    if takes_context:
+        return function
+
+    async def awaited(context: object, /, **arguments: Any) -> Any:
+        return await function(**arguments)
+
+    def called(context: object, /, **arguments: Any) -> Any:
+        return function(**arguments)
+
+    wrapper = wraps(function)(awaited if inspect.iscoroutinefunction(function) else called)
+    context = inspect.Parameter("_context", inspect.Parameter.POSITIONAL_ONLY)
+    vars(wrapper)["__signature__"] = signature.replace(parameters=[context, *parameters])
+    return wrapper
