@@ -1,21 +1,16 @@
-import json
-import os
 import re
-from pathlib import Path
 from typing import get_args
 
 import pytest
-from pydantic_core import to_jsonable_python
 
 from stilts.agent.settings import Aid
 from stilts.app.config import fields, load_config, trust_project, variable_for
 from stilts.core.errors import UsageError
-from stilts.core.settings import NEEDS_TRUST
 from tests.support.cli import stilts
 from tests.support.files import lay_out
+from tests.support.manual import ROOT
 
 PROJECT = ".stilts/config.toml"
-PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"
 
 
 def test_each_layer_overrides_the_one_before_and_is_named_as_the_source(
@@ -106,27 +101,8 @@ def test_no_two_settings_share_a_variable():
     assert len(set(map(variable_for, fields()))) == len(fields())
 
 
-def settings_table():
-    rows = ["| Key | Default | Needs trust | Meaning |", "|---|---|---|---|"]
-    for key, field in fields().items():
-        default = json.dumps(to_jsonable_python(field.default)) if not field.default_factory else ""
-        shown = "unset" if default == "null" else f"`{default}`"
-        if not 0 < len(default) <= 48:
-            shown = "see `stilts config`"
-        trust = "yes" if NEEDS_TRUST in field.metadata else ""
-        rows.append(f"| `{key}` | {shown} | {trust} | {field.description.removesuffix('.')} |")
-    return "\n".join(rows) + "\n"
-
-
-def test_the_documented_table_of_settings_is_current():
-    prose, heading, table = PAGE.read_text("utf-8").partition("## Settings\n\n")
-    if os.environ.get("UPDATE_DOCS"):
-        PAGE.write_text(prose + heading + (table := settings_table()), "utf-8")
-    assert table == settings_table(), "Run this test with UPDATE_DOCS=1."
-
-
 def test_every_aid_is_documented():
-    pages = "".join(page.read_text("utf-8") for page in PAGE.parent.glob("*.md"))
+    pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
     assert set(get_args(Aid)) - set(re.findall(r"^\| `([\w-]+)`", pages, re.MULTILINE)) == set()
 
 

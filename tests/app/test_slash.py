@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import random
 from pathlib import Path
 
@@ -179,14 +178,6 @@ def test_chat_changes_session_and_leaves(tmp_path):
     assert done.stdout == "There are no notes. /note adds one.\nOne.\n"
     last = stilts("ask", "--resume-id", "first", "--json", "/notes", cwd=tmp_path).stdout
     assert json.loads(last.splitlines()[-1])["content"] == "One."
-
-
-async def test_the_manual_lists_every_command(worked):
-    page, listed = Path(__file__).parents[2] / "docs" / "commands.md", await worked.say("/help")
-    prose, _, rest = page.read_text("utf-8").split("```")
-    if os.environ.get("UPDATE_DOCS"):
-        page.write_text(f"{prose}```\n{listed}\n```{rest}", "utf-8")
-    assert listed in page.read_text("utf-8"), "Run this test with UPDATE_DOCS=1."
 
 
 @pytest.mark.parametrize("line", ["/compact", "/rebase", "/clear"])
