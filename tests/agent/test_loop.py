@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from stilts.agent import loop, run
+from stilts.agent import allowance, run
 from stilts.agent.guards import repeated_calls
 from stilts.agent.guards.repetition import without_repeats
 from stilts.agent.guards.unfinished import announces_a_step
@@ -75,7 +75,7 @@ async def test_a_repeated_call_is_warned_of_and_then_must_give_way_to_an_answer(
         assert (await talk.ask("What is set?")).status == "done"
     results = [request.messages[-1] for request in model.requests[1:]]
     assert [repeated_calls.WARNING in result.text for result in results] == [False, True, True]
-    assert [loop.MUST_ANSWER in result.text for result in results] == [False, False, True]
+    assert [allowance.MUST_ANSWER in result.text for result in results] == [False, False, True]
     assert {result.role for result in results} == {"tool"}
 
 
@@ -177,7 +177,7 @@ async def test_the_last_step_must_answer(tmp_path):
     model = ScriptedModel(calls("list_files"), calls("read_file", path="app.py"), "So far: a = 1.")
     async with talking_to(model, tmp_path, FILES, agent__max_steps=3) as talk:
         assert (await talk.ask("Study it.")).content == "So far: a = 1."
-    assert model.last_said.endswith(loop.MUST_ANSWER)
+    assert model.last_said.endswith(allowance.MUST_ANSWER)
     assert "agent.max_steps" in talk.seen(Notice)[0].content
 
 
@@ -195,7 +195,7 @@ async def test_a_reply_that_outlasts_the_run_gives_way_to_a_closing_answer(tmp_p
     model = ScriptedModel(" ".join(map(str, range(500))), "In short, numbers.")
     async with talking_to(model, tmp_path) as talk:
         assert (await talk.ask("Count.")).content == "In short, numbers."
-    assert (model.abandoned, model.last_said) == (1, loop.MUST_ANSWER)
+    assert (model.abandoned, model.last_said) == (1, allowance.MUST_ANSWER)
     assert any("agent.max_seconds" in notice.content for notice in talk.seen(Notice))
 
 
@@ -203,7 +203,7 @@ async def test_a_run_that_is_out_of_time_at_once_still_answers(tmp_path):
     model = ScriptedModel("I did not get to look.")
     async with talking_to(model, tmp_path, agent__max_seconds=1e-9) as talk:
         assert (await talk.ask("Look.")).content == "I did not get to look."
-    assert model.last_said == loop.MUST_ANSWER
+    assert model.last_said == allowance.MUST_ANSWER
 
 
 async def test_an_answer_that_is_cut_off_says_so(tmp_path):
