@@ -15,7 +15,7 @@ sharing_a_model = settings(suppress_health_check=[HealthCheck.function_scoped_fi
 
 def test_a_header_describes_the_model(tiny):
     weights = sum(math.prod(v.shape) for k, v in WEIGHTS.items() if k != "lm_head.weight")
-    assert read_header(tiny.path) == Header("llama", WINDOW, weights, has_chat_template=True)
+    assert read_header(tiny.path) == Header("llama", WINDOW, weights)
 
 
 def test_a_split_model_is_read_whole_from_its_first_part(tmp_path):

@@ -12,8 +12,8 @@ from stilts.workspace.walk import walk
 from tests.support.files import lay_out
 
 
-def names(root, *folder, **options):
-    return [file.name for file in walk(Workspace(root), *folder, **options).files]
+def names(root, *folder):
+    return [file.name for file in walk(Workspace(root), *folder).files]
 
 
 def test_rules_come_from_the_repository_above_and_from_folders_below(tmp_path):
@@ -25,7 +25,6 @@ def test_rules_come_from_the_repository_above_and_from_folders_below(tmp_path):
     files = ["a.py", "a.log", "mine.txt", "out/x", "sub/keep.log", "sub/out/x"]
     lay_out(tmp_path, rules | {f"app/{name}": "" for name in files})
     assert names(tmp_path / "app") == ["a.py", "sub/.gitignore", "sub/keep.log", "sub/out/x"]
-    assert set(names(tmp_path / "app", ignored=True)) > set(files)
 
 
 def test_rules_above_do_not_count_without_a_repository(tmp_path):
@@ -42,7 +41,7 @@ def test_an_ignored_folder_is_listed_when_asked_for(tmp_path):
 def test_environments_and_caches_are_never_entered(tmp_path):
     hidden = [".git/HEAD", "env/pyvenv.cfg", "env/lib/x.py", "node_modules/x", "a/__pycache__/x"]
     lay_out(tmp_path, dict.fromkeys([*hidden, "a/b.py"], ""))
-    assert names(tmp_path, ignored=True) == ["a/b.py"]
+    assert names(tmp_path) == ["a/b.py"]
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

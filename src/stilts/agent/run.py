@@ -58,7 +58,6 @@ class Draft:
 
     text: str = ""
     thinking: str = ""
-    deltas: int = 0
 
 
 Watch = Callable[[Draft], None]
@@ -150,7 +149,6 @@ class Run:
         return reply
 
     def _absorb(self, delta: Delta, draft: Draft, aloud: bool) -> None:
-        draft.deltas += 1
         match delta:
             case TextDelta(text):
                 draft.text += text

@@ -27,7 +27,6 @@ class Header:
     context_window: int
     """The most tokens that the model was trained on, or 0 if the file does not say."""
     parameters: int
-    has_chat_template: bool
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def read_header(path: Path) -> Header:
     architecture = fields["general.architecture"]
     window = fields.get(f"{architecture}.context_length", 0)
     parameters = sum(math.prod(tensor.shape) for tensor in tensors)
-    return Header(architecture, window, parameters, "tokenizer.chat_template" in fields)
+    return Header(architecture, window, parameters)
 
 
 def read_contents(path: Path) -> tuple[dict[str, Any], list[Tensor]]:

@@ -45,24 +45,24 @@ class Listing:
     """False if `max_files` stopped the walk. The deepest files are the ones left out."""
 
 
-def walk(workspace: "Workspace", folder: Path | None = None, *, ignored: bool = False) -> Listing:
-    """List `folder` and below. `ignored` adds the files that git ignores."""
-    entries = _entries(workspace.root, folder or workspace.root, ignored)
+def walk(workspace: "Workspace", folder: Path | None = None) -> Listing:
+    """List `folder` and below."""
+    entries = _entries(workspace.root, folder or workspace.root)
     files = sorted(islice(entries, workspace.settings.max_files), key=attrgetter("name"))
     return Listing(files, complete=next(entries, None) is None)
 
 
-def _entries(root: Path, start: Path, ignored: bool) -> Iterator[Entry]:
+def _entries(root: Path, start: Path) -> Iterator[Entry]:
     is_inside = start.is_relative_to(root)
     root_length = len(as_prefix(root)) if is_inside else 0
     top = as_prefix(start)
-    queue = deque([(top, inherited_rules(root, start) if is_inside and not ignored else [])])
+    queue = deque([(top, inherited_rules(root, start) if is_inside else [])])
     while queue:
         folder, rules = queue.popleft()
         children = _children(folder)
         if "pyvenv.cfg" in children and folder != top:
             continue
-        if ".gitignore" in children and not ignored:
+        if ".gitignore" in children:
             rules = read_rules(Path(folder, ".gitignore"), folder) + rules
         for name in sorted(children.keys() - _NEVER_ENTERED):
             if children[name].is_dir(follow_symlinks=False):

@@ -30,8 +30,8 @@ async def test_a_listing_says_where_each_model_runs(client, mock):
     ]
     mock.pages["/api/tags"] = Plain({"models": entries})
     assert await client.tags() == [
-        Listed("a:4b", 9, "d", "4B", "Q4_K_M"),
-        Listed("b", remote_host="http://box.example", remote_model="c"),
+        Listed("a:4b", 9, "4B", "Q4_K_M"),
+        Listed("b", remote_host="http://box.example"),
         Listed("d:cloud", remote_host="https://ollama.com"),
     ]
 

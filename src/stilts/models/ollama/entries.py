@@ -30,12 +30,10 @@ class Listed:
 
     name: str
     size: int = 0
-    digest: str = ""
     parameter_size: str = ""
     quant: str = ""
     remote_host: str = ""
     """Where requests are relayed to. Empty for a model that the server runs itself."""
-    remote_model: str = ""
 
     @classmethod
     def of(cls, entry: Json) -> Self:
@@ -43,11 +41,9 @@ class Listed:
         return cls(
             name=name,
             size=_get(entry, "size", int),
-            digest=_line(entry, "digest"),
             parameter_size=_line(details, "parameter_size"),
             quant=_line(details, "quantization_level"),
             remote_host=_remote_host(name, entry),
-            remote_model=_line(entry, "remote_model"),
         )
 
 
@@ -64,7 +60,6 @@ class Shown:
     parameter_size: str = ""
     quant: str = ""
     remote_host: str = ""
-    remote_model: str = ""
     model_info: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The GGUF metadata, without its long arrays."""
     parameters: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
@@ -91,7 +86,6 @@ class Shown:
             parameter_size=_line(details, "parameter_size"),
             quant=_line(details, "quantization_level"),
             remote_host=_remote_host(name, answer),
-            remote_model=_line(answer, "remote_model"),
             model_info=info,
             parameters=_parameters(_get(answer, "parameters", str)),
         )
@@ -103,22 +97,16 @@ class Running:
 
     name: str
     size: int = 0
-    """Bytes of memory in all, of which `size_vram` are a GPU's."""
-    size_vram: int = 0
-    digest: str = ""
+    """Bytes of memory in all, a GPU's included."""
     context_window: int = 0
     """As loaded."""
-    expires_at: str = ""
 
     @classmethod
     def of(cls, entry: Json) -> Self:
         return cls(
             name=_line(entry, "name") or _line(entry, "model"),
             size=_get(entry, "size", int),
-            size_vram=_get(entry, "size_vram", int),
-            digest=_line(entry, "digest"),
             context_window=_get(entry, "context_length", int),
-            expires_at=_line(entry, "expires_at"),
         )
 
 

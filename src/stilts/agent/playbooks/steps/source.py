@@ -81,9 +81,6 @@ class Edit:
         top, bottom = self.span
         return self.after.lines[top : len(self.after.lines) - bottom]
 
-    def reverse(self) -> "Edit":
-        return Edit(self.after, self.before)
-
     def as_change(self) -> dict[str, str]:
         """For `batch_edit`: the changed lines, with enough around them to be found once."""
         path, (top, bottom) = self.before.path, self.span
