@@ -5,7 +5,7 @@ import pytest
 from stilts.agent.guards import review
 from stilts.agent.guards.checks import claims_tests_pass
 from stilts.agent.guards.claims import false_claim
-from stilts.agent.guards.named_files import named_files
+from stilts.agent.guards.named_files import unambiguous_files
 from stilts.agent.guards.orders import orders_a_change
 from stilts.app.wiring import Launch
 from stilts.core.events import Failure, ToolFinished
@@ -37,7 +37,7 @@ def nudges(model):
 def test_a_file_is_named_when_just_one_in_the_workspace_fits(tmp_path, text, expected):
     names = ("src/app.py", "my notes.txt", "Makefile", "a/util.py", "b/util.py", "../outside.txt")
     lay_out(tmp_path / "root", dict.fromkeys(names, "x"))
-    assert named_files(text, Workspace(tmp_path / "root")) == expected
+    assert unambiguous_files(text, Workspace(tmp_path / "root")) == expected
 
 
 async def test_a_named_file_is_shown_before_the_model_is_asked_and_again_once_it_changes(tmp_path):

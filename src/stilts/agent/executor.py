@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -21,6 +20,7 @@ from stilts.store.log import Evidence
 from stilts.tools.catalog import Catalog, unwrapped
 from stilts.tools.context import ToolContext
 from stilts.tools.tool import Action, Tool
+from stilts.workspace.changes import Stamp, stamp
 from stilts.workspace.undo import History
 
 
@@ -158,14 +158,9 @@ class Executor:
         async with self.toolbox.changing, self.turn.track(action.paths, action.contents):
             return await action.run()
 
-    def _changes(self) -> dict[str, tuple[int, int] | None]:
+    def _changes(self) -> dict[str, Stamp]:
         """The size and time of each file that the turn has changed so far."""
-        stamps: dict[str, tuple[int, int] | None] = dict.fromkeys(self.turn.changed)
-        for name in stamps:
-            with suppress(OSError):
-                status = (self.context.workspace.root / name).lstat()
-                stamps[name] = (status.st_size, status.st_mtime_ns)
-        return stamps
+        return {name: stamp(self.context.workspace.root / name) for name in self.turn.changed}
 
     def _capped(self, result: ToolResult) -> ToolResult:
         """Tools bound their own text; this holds for those that cannot, such as a long diff."""

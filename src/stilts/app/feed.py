@@ -144,11 +144,7 @@ class Feed:
                 self.calling.pop(event.tool_call_id, None)
             case events.ApprovalRequested() | events.ConsentRequested() | events.QuestionAsked():
                 self.waiting[key_of(event)] = event
-            case (
-                events.ApprovalDecided(approval_id=key)
-                | events.ConsentDecided(consent_id=key)
-                | events.QuestionAnswered(question_id=key)
-            ):
+            case _ if key := events.settled_by(event):
                 self.waiting.pop(key, None)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from stilts.app.home import home
 from stilts.app.settings import Config
-from stilts.core.errors import ModelError, UsageError
+from stilts.core.errors import UsageError
 from stilts.models.reference import BareName, FileReference, HubReference, parse_reference
 from stilts.models.routing.choice import ModelChoice, last, pinned
 from stilts.runtime.library import Library
@@ -29,10 +29,8 @@ def find_subject(config: Config, reference: str = "") -> "Subject":
     if not reference:
         reference = _one_model(ModelChoice(config.model, "")) or _current(library)
     match parse_reference(reference):
-        case FileReference(path):
-            if not path.is_file():
-                raise ModelError(f"There is no model file at {path}.")
-            name = str(path)
+        case FileReference() as file:
+            name, path = str(file.path), file.existing()
         case HubReference(repo, quant) | BareName(repo, quant):
             model = library.find(repo, quant)
             name, path = model.name, model.path

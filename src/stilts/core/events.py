@@ -266,6 +266,18 @@ class ConsentDecided(Event):
     content: Verdict
 
 
+def settled_by(event: Event) -> str:
+    """The id of the approval, consent or question that this event ends, if it ends one."""
+    match event:
+        case (
+            ApprovalDecided(approval_id=key)
+            | ConsentDecided(consent_id=key)
+            | QuestionAnswered(question_id=key)
+        ):
+            return key
+    return ""
+
+
 class ModelEntry(Wire):
     """A row of the inventory. A figure that is not known is 0."""
 

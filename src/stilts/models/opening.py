@@ -5,7 +5,6 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from stilts.core.errors import ModelError
 from stilts.core.events import Emit, Progress
 from stilts.core.model import Endpoint, Model
 from stilts.models.addresses import server_endpoint
@@ -68,10 +67,8 @@ async def open_model(
             return await LlamaModel.connect(
                 name, served_name, lease, sampling, context_window, queue
             )
-        case FileReference(path):
-            if not path.is_file():
-                raise ModelError(f"There is no model file at {path}.")
-            name = str(path)
+        case FileReference() as file:
+            name, path = str(file.path), file.existing()
         case HubReference(repo, quant):
             model = await library.pull(repo, quant, emit)
             name, path = model.name, model.path

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from stilts.core.errors import UsageError
+from stilts.core.errors import ModelError, UsageError
 from stilts.runtime.library import REPO
 
 _HUB_PAGE = re.compile(r"^(https?://)?(hf|huggingface)\.co/", re.IGNORECASE)
@@ -14,6 +14,11 @@ _HUB_PAGE = re.compile(r"^(https?://)?(hf|huggingface)\.co/", re.IGNORECASE)
 @dataclass(frozen=True)
 class FileReference:
     path: Path
+
+    def existing(self) -> Path:
+        if not self.path.is_file():
+            raise ModelError(f"There is no model file at {self.path}.")
+        return self.path
 
 
 @dataclass(frozen=True)

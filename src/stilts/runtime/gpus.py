@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stilts.core.errors import ModelError
-from stilts.runtime.machine import MIB, this_machine
+from stilts.runtime.machine import MIB, system_file, this_machine
 from stilts.runtime.programs import answer, on_path
 
 _VENDORS = {"0x10de": "NVIDIA", "0x1002": "AMD", "0x8086": "Intel"}
@@ -71,18 +71,11 @@ def _nvidia_gpus() -> list[Gpu]:
 
 def _pci_gpus(root: Path) -> Iterator[Gpu]:
     for device in sorted(root.glob("sys/bus/pci/devices/*")):
-        maker = _VENDORS.get(_read(device / "vendor"))
+        maker = _VENDORS.get(system_file(device / "vendor"))
         # Intel's integrated graphics, always at this address, are seldom faster than the CPU.
         is_weak = maker == "Intel" and device.name.endswith(":00:02.0")
-        if maker and _read(device / "class").startswith("0x03") and not is_weak:
+        if maker and system_file(device / "class").startswith("0x03") and not is_weak:
             total, used = (
-                int(_read(device / f"mem_info_vram_{n}") or 0) for n in ("total", "used")
+                int(system_file(device / f"mem_info_vram_{n}") or 0) for n in ("total", "used")
             )
             yield Gpu(f"{maker} GPU", total, total - used)
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text().strip()
-    except OSError:
-        return ""

@@ -54,14 +54,14 @@ def free_memory(root: Path = Path("/")) -> int:
         limit = _numbers(group, "memory.max", "memory.limit_in_bytes")
         used = _numbers(group, "memory.current", "memory.usage_in_bytes")
         if limit and used:
-            cached = dict(_CACHED_FILES.findall(_read(group / "memory.stat")))
+            cached = dict(_CACHED_FILES.findall(system_file(group / "memory.stat")))
             free.append(limit[0] - used[0] + sum(map(int, cached.values())))
     return max(0, min(free))
 
 
 def _control_groups(root: Path) -> Iterator[Path]:
     """The folders of this process's cgroups, v1 or v2, and those above them, which bind it too."""
-    for line in _read(root / "proc/self/cgroup").splitlines():
+    for line in system_file(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         group = PurePosixPath(path.lstrip("/"))
         for folder in (group, *group.parents):
@@ -70,12 +70,15 @@ def _control_groups(root: Path) -> Iterator[Path]:
 
 def _numbers(folder: Path, *names: str) -> list[int]:
     """The limits in these files. "No limit" is spelt `max` or `-1`, and is left out."""
-    return [int(word) for name in names for word in _read(folder / name).split() if word.isdigit()]
+    return [
+        int(word) for name in names for word in system_file(folder / name).split() if word.isdigit()
+    ]
 
 
-def _read(path: Path) -> str:
+def system_file(path: Path) -> str:
+    """Empty where the system has no such file."""
     try:
-        return path.read_text()
+        return path.read_text().strip()
     except OSError:
         return ""
 

@@ -30,7 +30,7 @@ _READERS = {
 async def open_named_files(run: Run) -> list[tuple[str, Outcome]]:
     """Each file's name and content. They share one cap."""
     executor, usual = run.executor, run.executor.context
-    named = await asyncio.to_thread(named_files, run.prompt.text, usual.workspace)
+    named = await asyncio.to_thread(unambiguous_files, run.prompt.text, usual.workspace)
     named = {name: line for name, line in named.items() if name not in run.log.attachments}
     if not named:
         return []
@@ -73,7 +73,7 @@ def _is_known(outcome: Outcome, run: Run) -> bool:
     return any(text in message.text for message in run.log.messages)  # A playbook's reads are not.
 
 
-def named_files(text: str, workspace: Workspace) -> dict[str, int]:
+def unambiguous_files(text: str, workspace: Workspace) -> dict[str, int]:
     """The first few files that a text names beyond doubt, each with the line it names, or 0."""
     mentions = sorted([*_QUOTED.finditer(text), *_BARE.finditer(text)], key=re.Match.start)
     listed: list[str] | None = None

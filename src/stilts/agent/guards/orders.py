@@ -2,7 +2,7 @@
 
 import re
 
-from stilts.agent.guards.named_files import named_files
+from stilts.agent.guards.named_files import unambiguous_files
 from stilts.agent.guards.sentences import sentences
 from stilts.workspace.paths import Workspace
 
@@ -35,4 +35,4 @@ def orders_a_change(request: str, workspace: Workspace) -> bool:
         if verb in ("fix", "repair") and _FAILING_TESTS.search(request):
             return True
     alters = any(order["verb"].lower() != "create" for order in orders)
-    return alters and bool(named_files(request, workspace))
+    return alters and bool(unambiguous_files(request, workspace))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from stilts.app.chats.turns import Block, Turn
+from stilts.core.markdown import fenced
 
 
 def as_markdown(title: str, turns: Iterable[Turn]) -> str:
@@ -29,15 +30,10 @@ def _block(block: Block) -> str:
             arguments = json.dumps(block.arguments, ensure_ascii=False, indent=2)
             name = " ".join(re.findall(r"[\w.-]+", block.tool))
             heading = f"**Call:** `{name}` ({block.status})"
-            return "\n\n".join([heading, _fenced(arguments, "json"), _fenced(block.text, "text")])
+            return "\n\n".join([heading, fenced(arguments, "json"), fenced(block.text, "text")])
         case "note":
             return f"*{block.text}*"
     return block.text
-
-
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def _listed(label: str, items: tuple[str, ...]) -> str:

@@ -13,6 +13,7 @@ from stilts.agent.context.working_set import clip
 from stilts.agent.setup import Setup
 from stilts.core import events
 from stilts.core.errors import ToolError
+from stilts.core.markdown import fenced
 from stilts.core.messages import Message
 from stilts.core.tool import Effect
 from stilts.frontends.acp.diffs import hunks_in
@@ -107,7 +108,7 @@ class Updates:
         call = request.tool_calls[0]
         why = "\n".join(filter(None, (request.reason, request.review)))
         shown = self._diffs(request.preview) if request.effect is Effect.WRITE else {}
-        content = shown.get("content") or [_content(_fenced(request.preview))]
+        content = shown.get("content") or [_content(fenced(request.preview))]
         return schema.ToolCallUpdate(
             tool_call_id=self._open_calls.get((request.agent, call.id)) or new_id(),
             title=request.intent,
@@ -141,7 +142,7 @@ class Updates:
         yield schema.ToolCallProgress(
             tool_call_id=self._open_calls.pop(key),
             status="completed" if is_done else "failed",
-            **self._diffs(diff) or {"content": [_content(_fenced(event.content))]},
+            **self._diffs(diff) or {"content": [_content(fenced(event.content))]},
         )
 
     def _diffs(self, diff: str) -> dict[str, Any]:
@@ -179,7 +180,7 @@ class Updates:
             case events.CommandFinished(then="exit" | "resume"):
                 return "Use the editor to close or open a thread."
             case events.CommandFinished(content=text):
-                return _fenced(text) if "\n" in text else text
+                return fenced(text) if "\n" in text else text
             case events.Progress(content=text, unit="bytes") if text != self._download:
                 self._download = text
                 return text
@@ -188,12 +189,6 @@ class Updates:
 
 def new_id() -> str:
     return secrets.token_hex(6)
-
-
-def _fenced(text: str) -> str:
-    """An editor reads text as Markdown, and a file's or a command's must stay as it is."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def _title(event: events.ToolEvent) -> str:

@@ -53,13 +53,8 @@ class _Keyboard(Display):
         self._draft_set_aside = ""
 
     def __call__(self, event: events.Event) -> None:
-        match event:
-            case (
-                events.ApprovalDecided(approval_id=key)
-                | events.ConsentDecided(consent_id=key)
-                | events.QuestionAnswered(question_id=key)
-            ):
-                self._withdraw(key)
+        if key := events.settled_by(event):
+            self._withdraw(key)
         super().__call__(event)
 
     def put(self, dialog: Dialog) -> None:

@@ -20,10 +20,8 @@ from stilts.models.reference import (
 
 async def look_up(reference: str, sources: Sources) -> ModelEntry:
     match parse_reference(reference):
-        case FileReference(path):
-            if not path.is_file():
-                raise ModelError(f"There is no model file at {path}.")
-            entry = await model_file(path, sources)
+        case FileReference() as file:
+            entry = await model_file(file.existing(), sources)
         case OllamaReference(name):
             entry = await ollama_model(name, sources, sources.url)
         case ServerReference() as served:

@@ -21,11 +21,7 @@ class Cards(VerticalGroup):
 
     def take(self, event: events.Event) -> None:
         match event:
-            case (
-                events.ApprovalDecided(approval_id=key)
-                | events.ConsentDecided(consent_id=key)
-                | events.QuestionAnswered(question_id=key)
-            ):
+            case _ if key := events.settled_by(event):
                 self._waiting.pop(key, None)
             case events.SessionOpened():
                 self._waiting.clear()
