@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stilts.core.errors import ModelError
-from stilts.runtime.header import Header, read_header
+from stilts.runtime.header import read_contents
 from tests.support.checkpoint import WEIGHTS, WINDOW
 
 sharing_a_model = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -15,7 +15,9 @@ sharing_a_model = settings(suppress_health_check=[HealthCheck.function_scoped_fi
 
 def test_a_header_describes_the_model(tiny):
     weights = sum(math.prod(v.shape) for k, v in WEIGHTS.items() if k != "lm_head.weight")
-    assert read_header(tiny.path) == Header("llama", WINDOW, weights)
+    fields, tensors = read_contents(tiny.path)
+    assert (fields["general.architecture"], fields["llama.context_length"]) == ("llama", WINDOW)
+    assert sum(math.prod(tensor.shape) for tensor in tensors) == weights
 
 
 def test_a_split_model_is_read_whole_from_its_first_part(tmp_path):
@@ -26,12 +28,12 @@ def test_a_split_model_is_read_whole_from_its_first_part(tmp_path):
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
     first, second = sorted(tmp_path.glob("*.gguf"))
-    assert read_header(first).parameters == 128
+    assert [tensor.name for tensor in read_contents(first)[1]] == ["a", "b"]
     with pytest.raises(ModelError, match="first part"):
-        read_header(second)
+        read_contents(second)
     second.unlink()
     with pytest.raises(ModelError, match=second.name):
-        read_header(first)
+        read_contents(first)
 
 
 @sharing_a_model
@@ -40,7 +42,7 @@ def test_a_truncated_file_is_called_corrupt(tiny, tmp_path, kept):
     data = tiny.path.read_bytes()
     (tmp_path / "cut.gguf").write_bytes(data[: int(len(data) * kept)])
     with pytest.raises(ModelError, match=r"cut\.gguf is corrupt"):
-        read_header(tmp_path / "cut.gguf")
+        read_contents(tmp_path / "cut.gguf")
 
 
 @sharing_a_model
@@ -49,6 +51,6 @@ def test_damage_gives_a_header_or_one_line(tiny, tmp_path, at, junk):
     data = tiny.path.read_bytes()
     (tmp_path / "bad.gguf").write_bytes(data[:at] + junk + data[at + len(junk) :])
     try:
-        assert isinstance(read_header(tmp_path / "bad.gguf"), Header)
+        assert isinstance(read_contents(tmp_path / "bad.gguf")[0]["general.architecture"], str)
     except ModelError as error:
         assert "bad.gguf" in str(error)

@@ -22,29 +22,12 @@ MOST_LAYERS = 1024
 
 
 @dataclass(frozen=True)
-class Header:
-    architecture: str
-    context_window: int
-    """The most tokens that the model was trained on, or 0 if the file does not say."""
-    parameters: int
-
-
-@dataclass(frozen=True)
 class Tensor:
     name: str
     shape: tuple[int, ...]
     kind: int
     """Its number in ggml's list of types."""
     size: int
-
-
-def read_header(path: Path) -> Header:
-    """Describes the model in this file, or in the split model of which it is the first part."""
-    fields, tensors = read_contents(path)
-    architecture = fields["general.architecture"]
-    window = fields.get(f"{architecture}.context_length", 0)
-    parameters = sum(math.prod(tensor.shape) for tensor in tensors)
-    return Header(architecture, window, parameters)
 
 
 def read_contents(path: Path) -> tuple[dict[str, Any], list[Tensor]]:

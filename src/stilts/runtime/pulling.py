@@ -9,7 +9,7 @@ from pathlib import Path
 from stilts.core.errors import ModelError
 from stilts.core.events import Emit, Notice, Progress
 from stilts.runtime.errors import UnconvertibleError
-from stilts.runtime.header import read_header
+from stilts.runtime.header import read_contents
 from stilts.runtime.hub import RemoteFile, Repository
 from stilts.runtime.machine import size_text
 from stilts.runtime.projectors import PULLED_PROJECTOR
@@ -56,7 +56,7 @@ class Pull:
         projector = best_projector(self.repo.files)
         paths = await self.download([*parts, projector] if projector else parts, label)
         try:
-            read_header(paths[0])
+            read_contents(paths[0])
         except ModelError as error:
             for path in paths:
                 path.unlink()
