@@ -5,11 +5,14 @@ import json
 import re
 
 import click
+import pytest
+from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
 from stilts.app.config import fields
 from stilts.app.settings import Config
 from stilts.app.toolbox import open_toolbox
+from stilts.core import commands, events
 from stilts.core.settings import NEEDS_TRUST
 from stilts.frontends.cli.main import cli
 from stilts.tools.catalog import USE_TOOL
@@ -120,6 +123,22 @@ def test_the_reference_of_the_command_line_is_current():
     shared = [option for option in options_of(root) if option[0] != "--version"]
     sections = [section_of(root, []), *(section_of(context, shared) for context in others)]
     check_generated("cli.md", "## Commands\n\n", "\n\n".join(sections) + "\n")
+
+
+@pytest.mark.parametrize(
+    ("heading", "key", "module"), [("Events", "type", events), ("Commands", "cmd", commands)]
+)
+def test_each_event_and_command_is_listed_with_exactly_its_fields(heading, key, module):
+    section = page("events.md").partition(f"\n## {heading}\n")[2].partition("\n#")[0]
+    rows = re.findall(r"^\| `?([a-z_]+)`? \|(.*?)\|", section, re.MULTILINE)
+    listed = {name: set(re.findall(r"`(\w+)\??`", cell)) for name, cell in rows}
+    kinds = [getattr(kind, "model_fields", {}) for kind in vars(module).values()]
+    common = (key, *events.Event.model_fields)
+    assert listed == {
+        kind[key].default: {to_camel(name) for name in kind if name not in common}
+        for kind in kinds
+        if key in kind and not kind[key].is_required()
+    }
 
 
 def prose_of(path):

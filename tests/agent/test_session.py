@@ -2,10 +2,8 @@
 
 import asyncio
 import json
-import re
 import threading
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -174,14 +172,3 @@ async def test_the_scripted_model_fails_a_test_that_breaks_the_cached_prefix(tmp
         talk.session.setup.options = replace(talk.session.setup.options, system="It is noon.")
         with pytest.raises(pytest.fail.Exception, match="cached prefix"):
             await talk.ask("Hi again.")
-
-
-def test_every_event_is_documented_with_its_fields():
-    page = (Path(__file__).parents[2] / "docs" / "events.md").read_text("utf-8")
-    rows = dict(re.findall(r"^\| `(\w+)` \|(.*)", page, re.MULTILINE))
-    kinds = [kind for kind in vars(events).values() if isinstance(kind, type)]
-    for kind in (kind for kind in kinds if issubclass(kind, events.Event)):
-        own = {n: f for n, f in kind.model_fields.items() if n not in events.Event.model_fields}
-        if not kind.model_fields["type"].is_required():
-            row = rows[kind.model_fields["type"].default]
-            assert [f.alias for f in own.values() if f"`{f.alias}" not in row] == [], row

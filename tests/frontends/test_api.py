@@ -128,6 +128,23 @@ async def test_an_added_tool_keeps_its_effect_and_its_fault_fails_only_the_call(
     assert (asked, f"KeyError: '{Path.cwd().name}'" in model.last_said) == (["send"], True)
 
 
+async def test_a_session_can_run_as_a_profile_and_without_tools(use):
+    model = use(ScriptedModel("Aye."))
+    profiles = {"pirate": {"prompt": "Talk like a pirate."}}
+    async with stilts.open_session(agents=profiles, agent="pirate", no_tools=True) as session:
+        await session.ask("Hi.")
+    [request] = model.requests
+    assert (request.messages[0].text, request.tools) == ("Talk like a pirate.", ())
+
+
+def test_each_class_is_named_after_its_type_or_else_on_the_page():
+    for module, key in ((stilts.events, "type"), (stilts.commands, "cmd")):
+        for name, kind in vars(module).items():
+            field = getattr(kind, "model_fields", {}).get(key)
+            if field and not field.is_required():
+                assert name == field.default.title().replace("_", "") or f"`{name}`" in PAGE
+
+
 async def test_mistakes_are_named(use):
     def silent(a: str): ...
 
@@ -137,8 +154,10 @@ async def test_mistakes_are_named(use):
     def bash(a: str):
         """Do it."""
 
-    with pytest.raises(stilts.StiltsError, match="no setting modle"):
+    with pytest.raises(stilts.StiltsError, match=r"key modle\. Did you mean model"):
         await stilts.open_session(modle="x").__aenter__()
+    with pytest.raises(stilts.StiltsError, match=r"^open_session: agent\.max_steps cannot be 0"):
+        await stilts.open_session(agent__max_steps=0).__aenter__()
     async with stilts.open_session() as session:
         for attempt, told in [
             (lambda: session.add_tool(silent), "docstring"),

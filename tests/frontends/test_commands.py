@@ -114,3 +114,10 @@ def test_doctor_tries_the_server(stilts):
 
 def test_a_limit_past_any_count_lists_all_sessions(stilts):
     assert stilts("sessions", "--limit", "9" * 30).exit_code == 0
+
+
+def test_running_one_tool_loads_no_session(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = stilts("tool", "calculate", '{"expression": "6 * 7"}', cwd=tmp_path)
+    assert "42" in done.stdout and "stilts.agent.executor" in done.stderr
+    assert "stilts.agent.session" not in done.stderr

@@ -97,6 +97,11 @@ def load_config(workspace: Path, flags: Mapping[str, Any] | None = None) -> Load
     return Loaded(config, {key: source for key, (_, source) in merged.items()}, untrusted)
 
 
+def check_settings(values: Mapping[str, Any], source: str) -> None:
+    """For a caller that names settings itself, so that an error names `source` and not a flag."""
+    _validate(_known({k: (v, source) for k, v in values.items() if v is not None}))
+
+
 def trust_project(workspace: Path) -> str:
     """Let the project's files, as they read now, name anything. Returns what was trusted."""
     from stilts.tools.extensions.mcp.entries import PROJECT_FILES, ServersFile
@@ -161,9 +166,13 @@ def _parse(text: str, path: Path) -> Layer:
         layer = {key: (value, str(path)) for key, value in _dotted(tomllib.loads(text))}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
-    for key in layer:
+    return _known(layer)
+
+
+def _known(layer: Layer) -> Layer:
+    for key, (_, source) in layer.items():
         if key not in fields():
-            raise UsageError(f"{path}: unknown key {key}. {_suggestion(key)}")
+            raise UsageError(f"{source}: unknown key {key}. {_suggestion(key)}")
     return layer
 
 

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from stilts.app.config import fields
+from stilts.app.config import check_settings
 from stilts.app.feed import Request, key_of, reply_to
 from stilts.app.hub import Hosted, Hub
 from stilts.app.plugins import Playbook, Steps, playbook
@@ -145,6 +145,8 @@ async def open_session(
     *,
     resume: str | None = None,
     name: str | None = None,
+    agent: str | None = None,
+    no_tools: bool = False,
     approver: Approver | None = None,
     allow_cloud: bool = False,
     **settings: object,
@@ -154,9 +156,10 @@ async def open_session(
     Settings are named as in the config file, with two underscores for a dot.
     """
     flags = {key.replace("__", "."): value for key, value in settings.items()}
-    if unknown := flags.keys() - fields().keys():
-        raise UsageError(f"There is no setting {min(unknown)}. See `stilts config --keys`.")
+    check_settings(flags, "open_session")
     root = None if folder is None else Path(folder).expanduser()
-    launch = Launch(root, resume_id=resume, name=name, allow_cloud=allow_cloud)
+    launch = Launch(
+        root, resume_id=resume, name=name, no_tools=no_tools, agent=agent, allow_cloud=allow_cloud
+    )
     async with Hub(launch, flags) as hub:
         yield Session(await hub.open(), approver)
