@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from stilts.frontends.cli.main import cli
+from tests.support.cli import stilts as run_stilts
 from tests.support.files import lay_out
 from tests.support.server import MockServer, llama_props
 
@@ -118,6 +119,6 @@ def test_a_limit_past_any_count_lists_all_sessions(stilts):
 
 def test_running_one_tool_loads_no_session(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    done = stilts("tool", "calculate", '{"expression": "6 * 7"}', cwd=tmp_path)
+    done = run_stilts("tool", "calculate", '{"expression": "6 * 7"}', cwd=tmp_path)
     assert "42" in done.stdout and "stilts.agent.executor" in done.stderr
     assert "stilts.agent.session" not in done.stderr
