@@ -30,6 +30,8 @@ _BY_OPENING = {
     "In full:": "in_full",
     "Swap:": "swap",
     "Use:": "wish",
+    "Command:": "survey",
+    "Word:": "word",
     "Look up:": "plan",
     "Verdict:": "verdict",
     "Expression:": "expression",

@@ -23,6 +23,7 @@ Aid = Literal[
     "evidence",
     "catalog",
     "extensions",
+    "survey",
     "keywords",
     "rerank",
     "grounding",

@@ -30,6 +30,7 @@ _WANTS_A_NAME = 0.5
 _THE_FILE = re.compile(r"\b(word document|documents?|docs|manuals?|pdf|says?|mentions?)\b", re.I)
 _SNIPPET_CHARS = (600, 400, 300)
 _PART_CHARS = 3_000
+_OPENING_CHARS = 1_200
 _SUMMARY_CHARS = 1_000
 _SUMMARISE = Question("Sum up the text in at most three sentences. Add nothing to it.")
 
@@ -138,6 +139,11 @@ async def summary_of(run: Run, document: Document) -> str:
             break
         summaries = [await _sum_up(run, document.path, group) for group in groups]
     return "\n".join([" ".join(summaries), *notes])
+
+
+async def summary_of_opening(run: Run, document: Document) -> str:
+    texts = [block.text for block in document.blocks]
+    return await _sum_up(run, document.path, next(_joined(texts, _OPENING_CHARS)))
 
 
 async def _sum_up(run: Run, path: str, text: str) -> str:

@@ -15,6 +15,7 @@ from stilts.agent.playbooks import (
     lookup,
     read,
     repair,
+    survey,
 )
 from stilts.agent.playbooks.steps import grounding, intent, literals, parts
 from stilts.agent.playbooks.steps.checks import DeniedError
@@ -31,6 +32,7 @@ from stilts.workspace.syntax import language_of
 Playbook = Callable[[Run, Task], Awaitable[Answer | None]]
 """Gives None, or an answer that starts `Not found:`, to let the next one try."""
 
+_LOOKING = ("search", "explain", "summarize", "reply", "run")
 _SURELY = 0.8
 _GENERAL = 0.42
 _PERHAPS_GENERAL = 0.28
@@ -100,6 +102,8 @@ async def _handle(run: Run) -> Answer | None:
         chosen = "fix" if then["fix"] + then["edit"] > 0.5 else chosen
     if chosen == "edit" and len(texts := parts.split(text, task.files)) > 1:
         return await _in_parts(run, texts)
+    if chosen in _LOOKING and (listed := await survey.survey(run, task)):
+        return listed
     general = await _odds_of_general(run, task, chosen, odds)
     # Once the talk is of the user's files, a vague question is most likely of them too.
     # So is one that is asked in a folder of documents, whose subjects are everyday ones.

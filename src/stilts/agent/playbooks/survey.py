@@ -1,0 +1,201 @@
+"""Requests for a list or an overview, which code can give whole and a model would invent."""
+
+import asyncio
+import re
+import shlex
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import PurePosixPath
+
+from stilts.agent.narrow import FENCE, Question, choose
+from stilts.agent.playbooks import read
+from stilts.agent.playbooks.steps import grounding, literals
+from stilts.agent.playbooks.steps.source import CALLABLE
+from stilts.agent.playbooks.steps.task import Task
+from stilts.agent.record import cite
+from stilts.agent.run import Answer, Run
+from stilts.knowledge.index import Symbol
+from stilts.knowledge.terms import terms
+from stilts.safety.process import Completed
+from stilts.tools.reading import FileList
+from stilts.workspace.search import search
+from stilts.workspace.syntax import language_of
+
+_WHICH = Question(
+    """Pick the command for each message.
+ask: find one fact, name or place, or explain some code
+grep: list every line that has a word or uses a name
+ls: list or count files
+outline: list all functions, methods or classes
+readme: say what the whole project is
+git: show commits or uncommitted changes""",
+    [
+        (request, f"Command: {command}")
+        for request, command in (
+            ("Where is the session cookie signed?", "ask"),
+            ("find all the places that use send_mail", "grep"),
+            ("What's in the assets folder?", "ls"),
+            ("How many retries does the client make?", "ask"),
+            ("What methods does Cart have?", "outline"),
+            ("I'm new here, what is this repo for?", "readme"),
+            ("Which file has the colour tables?", "ask"),
+            ("What were the last few commits?", "git"),
+            ("Which lines mention Stripe?", "grep"),
+            ("What does drop_stale do?", "ask"),
+            ("How many Go files are there?", "ls"),
+            ("Which method of Cart adds up the prices?", "ask"),
+            ("show me the functions in mail.js", "outline"),
+        )
+    ],
+    opening="Command:",
+)
+_WORD = Question(
+    "Say which word to search for.",
+    [
+        ("show every line that mentions refunds", "Word: refunds"),
+        ("Are there any print calls left in the code?", "Word: print"),
+    ],
+    opening="Word:",
+)
+_LIKELY = 0.6
+_SHOWN_CHARS = 300
+_SHOWN_ENTRIES = 60
+_LINE_CHARS = 120
+_CITED = 5
+
+
+async def survey(run: Run, task: Task) -> Answer | None:
+    """None for a request that wants one thing, or names nothing to list."""
+    is_of_code = any(map(language_of, task.paths or task.files))
+    if not is_of_code or task.missing_paths or not run.settings.uses("survey"):
+        return None
+    odds = await choose(run, _WHICH.about(task.text[:_SHOWN_CHARS]), ["ask", *_SURVEYS])
+    kind = next(iter(odds))
+    return await _SURVEYS[kind](run, task) if kind in _SURVEYS and odds[kind] > _LIKELY else None
+
+
+async def _lines(run: Run, task: Task) -> Answer | None:
+    if not (sought := await _sought_text(run, task)):
+        return None
+    context = run.executor.context
+    for word in dict.fromkeys([sought, sought.removesuffix("s") or sought]):
+        query = rf"\b{word}\b" if word.isidentifier() else word
+        found = await asyncio.to_thread(search, context.workspace, query)
+        if hits := [hit for hit in found.hits if hit.name in task.paths or not task.paths]:
+            break
+    else:
+        where = " or ".join(task.paths) or "this folder"
+        return grounding.not_found(" ".join([f"no line in {where} has {sought}.", *found.gaps]))
+    entries = [
+        f"{hit.name}:{hit.line}{f' in {owner.qualified}' if owner else ''}:"
+        f" {hit.text.strip()[:_LINE_CHARS]}"
+        for hit in hits[:_SHOWN_ENTRIES]
+        for owner in [context.index.symbol_at(hit.name, hit.line)]
+    ]
+    total = sum(found.counts[name] for name in task.paths or found.counts)
+    text = "\n".join([_listed(f"Lines with `{word}`", entries, total), *found.gaps])
+    return Answer(text, tuple(f"{hit.name}:{hit.line}" for hit in hits[:_CITED]))
+
+
+async def _sought_text(run: Run, task: Task) -> str | None:
+    text = task.text
+    for path in literals.path_like(text):
+        text = text.replace(path, "it") if any(p.endswith(path) for p in task.paths) else text
+    names = [re.split(r"\.|::", name)[-1] for name in literals.code_names(text)]
+    if given := [*literals.quotations(text), *names, *(symbol.name for symbol in task.symbols)]:
+        return given[0]
+    words = [word for word in literals.names(text[:_SHOWN_CHARS]) if terms(word)]
+    return next(iter(await choose(run, _WORD.about(text[:_SHOWN_CHARS]), words))) if words else None
+
+
+async def _files(run: Run, task: Task) -> Answer | None:
+    """Those of a folder or a type that the request names, or else all."""
+    if task.paths or task.symbols:
+        return None
+    words = {word.strip("./").lower() for word in re.findall(r"[\w./-]+", task.text)}
+    paths = [PurePosixPath(file) for file in task.files]
+    folders = {str(folder) for path in paths for folder in path.parents[:-1]}
+    named = [f for f in folders if words & {f.lower(), f.lower().rpartition("/")[2]}]
+    folder = min(named, key=lambda f: (f.lower() not in words, len(f), f), default="")
+    suffixes = Counter(p.suffix for p in paths if words & {p.suffix[1:], language_of(p.name)})
+    suffix = next((suffix for suffix, _ in suffixes.most_common() if suffix), "")
+    pattern = "/".join(filter(None, [folder, suffix and f"**/*{suffix}"]))
+    found = (await run.call("list_files", pattern=pattern)).result.details
+    if not isinstance(found, FileList):
+        return None
+    title = f"Files{f' ending in {suffix}' * bool(suffix)} in {folder or 'this folder'}"
+    return Answer(_listed(title, found.names, found.total))
+
+
+async def _outline(run: Run, task: Task) -> Answer | None:
+    index = run.executor.context.index
+    if owner := next((s for s in task.symbols if s.kind == "class"), None):
+        path, title = owner.path, f"Definitions in `{owner.qualified}`"
+        inside = [s for s in index.symbols(path) if _owner_of(s) == owner.qualified]
+    elif task.paths and not task.symbols:
+        path, title = task.paths[0], f"Definitions in {task.paths[0]}"
+        inside = [symbol for symbol in index.symbols(path) if not _owner_of(symbol)]
+    else:
+        return None
+    if not (listed := [symbol for symbol in inside if symbol.kind in (*CALLABLE, "class")]):
+        return None
+    listed.sort(key=lambda symbol: symbol.name.startswith("_"))
+    entries = [f"{symbol.start}: {symbol.signature or symbol.name}" for symbol in listed]
+    span = cite(path, min(s.start for s in listed), max(s.end for s in listed))
+    return Answer(_listed(title, entries, len(entries)), (span,))
+
+
+def _owner_of(symbol: Symbol) -> str:
+    return symbol.qualified.rpartition(".")[0]
+
+
+async def _overview(run: Run, task: Task) -> Answer | None:
+    readmes = [file for file in task.files if file.upper().partition(".")[0] == "README"]
+    if task.paths or task.symbols or not readmes:
+        return None
+    opened, _ = await read.open_named(run, readmes[:1])
+    if not opened:
+        return None
+    summary = await read.summary_of_opening(run, opened[0])
+    central = (await run.call("codebase_map", limit=_CITED)).result.text
+    return Answer(f"{summary}\nThe central files:\n{_fenced(central)}", (readmes[0],))
+
+
+async def _history(run: Run, task: Task) -> Answer | None:
+    if task.symbols:
+        return None
+    only = "".join(f" -- {shlex.quote(path)}" for path in task.paths[:1])
+    commands = {
+        "Not committed": f"git status --short{only}",
+        "Latest commits": f"git log -n 10 --date=short --format='%h %ad %s'{only}",
+    }
+    outcomes = {title: await run.call("shell", command=line) for title, line in commands.items()}
+    if not all(outcome.ok for outcome in outcomes.values()):
+        return grounding.not_found("git shows no history for this folder.")
+    sections = [
+        f"{title}:\n{_fenced(details.output)}" if details.output.strip() else f"{title}: nothing."
+        for title, outcome in outcomes.items()
+        if isinstance(details := outcome.result.details, Completed)
+    ]
+    return Answer("\n".join(sections), ("git",))
+
+
+def _listed(title: str, entries: Sequence[str], total: int) -> str:
+    shown = entries[:_SHOWN_ENTRIES]
+    more = f"\n({total - len(shown):,} more)" * (total > len(shown))
+    return f"{title}: {total:,}\n" + _fenced("\n".join(shown)) + more
+
+
+def _fenced(text: str) -> str:
+    """Longer than any run of backticks inside, so that the text stays text."""
+    fence = max([FENCE, *(f"{ticks}`" for ticks in re.findall("`{3,}", text))], key=len)
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+_SURVEYS: dict[str, Callable[[Run, Task], Awaitable[Answer | None]]] = {
+    "grep": _lines,
+    "ls": _files,
+    "outline": _outline,
+    "readme": _overview,
+    "git": _history,
+}
