@@ -97,7 +97,10 @@ async def editor(tmp_path, model_server):
 
 async def test_a_session_streams_and_another_process_loads_it(model_server, tmp_path):
     def spawned(editor):
-        return acp.spawn_agent_process(editor, *cli.COMMAND, "acp", env=os.environ)
+        patience = {"shutdown_timeout": 60}
+        return acp.spawn_agent_process(
+            editor, *cli.COMMAND, "acp", env=os.environ, transport_kwargs=patience
+        )
 
     lay_out(tmp_path, {"app.py": "timeout = 5\n"})
     model_server.queue(EDIT, say("It is 30 now.", thinking="Easy."), "Yes.")

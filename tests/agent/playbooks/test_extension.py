@@ -32,11 +32,6 @@ async def clumsy(run, task):
 ENTRY_POINTS = "[stilts.plugins]\nown = own\nwrong = own:Answer\n"
 
 
-def picking(tool, otherwise="reply"):
-    """The rule for both questions that open with "Tool:"."""
-    return lambda request: tool if f" {tool}" in request.choices else otherwise
-
-
 @pytest.fixture
 def forecast(home):
     add_program(home / "tools/forecast", "cat", json.dumps(FORECAST))
@@ -51,26 +46,26 @@ def forecast(home):
     ],
 )
 async def test_a_tool_is_called_with_what_the_request_gives(forecast, play, written, sent):
-    played = await play({}, "Oslo's weather for 3 days?", intent="forecast", prose=written)
+    played = await play({}, "Oslo's weather for 3 days?", call="yes", prose=written)
     assert json.loads(played.text) == sent
     assert played.sources == [f"forecast {json.dumps(sent)}"]
 
 
 async def test_arguments_that_stay_wrong_run_nothing(forecast, play):
-    played = await play({}, "The weather?", intent="forecast", prose='{"days": 1}')
+    played = await play({}, "The weather?", call="yes", prose='{"days": 1}')
     assert played.status == "failed"
     assert "'city' is a required property" in played.error and "/tool forecast" in played.error
 
 
 async def test_a_made_up_figure_is_refused_and_a_made_up_text_is_owned_up_to(forecast, play):
-    played = await play({}, "The weather?", intent="forecast", prose='{"city": "Zone 51"}')
+    played = await play({}, "The weather?", call="yes", prose='{"city": "Zone 51"}')
     assert played.status == "failed" and "It made up city: Zone 51." in played.error
-    played = await play({}, "The weather?", intent="forecast", prose='{"city": "Paris"}')
+    played = await play({}, "The weather?", call="yes", prose='{"city": "Paris"}')
     assert played.text.startswith("I am not sure. The model chose city by itself.")
 
 
 async def test_a_denied_call_ends_the_run(forecast, play):
-    rules = {"intent": "forecast", "prose": '{"city": "Oslo"}'}
+    rules = {"call": "yes", "prose": '{"city": "Oslo"}'}
     played = await play({}, "Oslo?", settings={"approve": "ask", "allow": False}, **rules)
     assert played.status == "denied"
 
@@ -78,7 +73,7 @@ async def test_a_denied_call_ends_the_run(forecast, play):
 @pytest.mark.parametrize(("said", "is_used"), [("It peaks at 200.", True), ("At 999.", False)])
 async def test_a_long_result_is_put_briefly_only_in_its_own_figures(home, play, said, is_used):
     add_program(home / "tools/forecast", "seq 200", json.dumps(FORECAST))
-    played = await play({}, "Oslo's peak?", intent="forecast", prose=['{"city": "Oslo"}', said])
+    played = await play({}, "Oslo's peak?", call="yes", prose=['{"city": "Oslo"}', said])
     assert played.text.startswith(said if is_used else "1\n2\n3\n")
 
 
@@ -87,12 +82,12 @@ async def test_a_request_for_no_extension_goes_its_usual_way(home, play):
     add_program(home / "tools/forecast", "cat", json.dumps(FORECAST))
     beside = await play({}, "Hello", intent="reply", reply="Hello.")
     assert alone.text == beside.text == "Hello."
-    assert [len(each.asked["intent"]) for each in (alone, beside)] == [1, 2]
+    assert [len(each.asked["call"]) for each in (alone, beside)] == [0, 1]
 
 
 @pytest.mark.parametrize("request_", ["/haiku about notes.txt", "A poem about notes.txt"])
 async def test_a_skill_is_followed_with_the_named_files_in_view(tmp_path, request_):
-    model = RuledModel(intent=picking("haiku"), reply="Soft rain.")
+    model = RuledModel(call="yes", intent="reply", reply="Soft rain.")
     async with talking_to(model, tmp_path, HAIKU, guidance="guided") as talk:
         assert (await talk.ask(request_)).content == "Soft rain."
     seen = "\n".join(message.text for message in model.requests[-1].messages)
@@ -111,10 +106,9 @@ async def test_a_registered_playbook_answers_and_a_broken_one_costs_a_warning(
     home, tmp_path, monkeypatch
 ):
     install_package(home / "site", monkeypatch, "own", PLAYBOOKS, ENTRY_POINTS)
-    model = RuledModel(intent=picking("census"), reply="Hello.")
+    model = RuledModel(call="yes", intent="reply", reply="Hello.")
     async with talking_to(model, tmp_path, {"a.txt": "", "b.txt": ""}, guidance="guided") as talk:
         assert (await talk.ask("How many files?")).content == "There are 2 files."
-        model.rules["intent"] = picking("clumsy")
         assert (await talk.ask("Tidy up")).content == "Hello."
     warned = " ".join(notice.content for notice in talk.seen(Notice))
     assert "Ignoring the plug-in wrong" in warned and "ZeroDivisionError" in warned

@@ -102,9 +102,15 @@ async def _handle(run: Run) -> Answer | None:
         chosen = "fix" if then["fix"] + then["edit"] > 0.5 else chosen
     if chosen == "edit" and len(texts := parts.split(text, task.files)) > 1:
         return await _in_parts(run, texts)
-    if chosen in _LOOKING and (listed := await survey.survey(run, task)):
-        return listed
+    return await _carry_out(run, task, chosen, odds, follows_evidence)
+
+
+async def _carry_out(
+    run: Run, task: Task, chosen: Intent, odds: dict[Intent, float], follows_evidence: bool
+) -> Answer | None:
     general = await _odds_of_general(run, task, chosen, odds)
+    if chosen in _LOOKING and general < _SURELY and (listed := await survey.survey(run, task)):
+        return listed
     # Once the talk is of the user's files, a vague question is most likely of them too.
     # So is one that is asked in a folder of documents, whose subjects are everyday ones.
     has_documents = any(is_document(file) or is_prose(file) for file in task.files)

@@ -21,33 +21,35 @@ from stilts.tools.reading import FileList
 from stilts.workspace.search import search
 from stilts.workspace.syntax import language_of
 
+_ONE, _LINES, _FILES = "one answer", "all matches", "all files"
+_OUTLINE, _OVERVIEW, _HISTORY = "all definitions", "an overview", "git history"
 _WHICH = Question(
-    """Pick the command for each message.
-ask: find one fact, name or place, or explain some code
-grep: list every line that has a word or uses a name
-ls: list or count files
-outline: list all functions, methods or classes
-readme: say what the whole project is
-git: show commits or uncommitted changes""",
+    "Say what each message asks for: one answer, all matches of a word, all files,"
+    " all definitions, an overview of the project, or git history.",
     [
-        (request, f"Command: {command}")
-        for request, command in (
-            ("Where is the session cookie signed?", "ask"),
-            ("find all the places that use send_mail", "grep"),
-            ("What's in the assets folder?", "ls"),
-            ("How many retries does the client make?", "ask"),
-            ("What methods does Cart have?", "outline"),
-            ("I'm new here, what is this repo for?", "readme"),
-            ("Which file has the colour tables?", "ask"),
-            ("What were the last few commits?", "git"),
-            ("Which lines mention Stripe?", "grep"),
-            ("What does drop_stale do?", "ask"),
-            ("How many Go files are there?", "ls"),
-            ("Which method of Cart adds up the prices?", "ask"),
-            ("show me the functions in mail.js", "outline"),
+        (request, f"It asks for {kind}")
+        for request, kind in (
+            ("Where is the session cookie signed?", _ONE),
+            ("Where is send_mail used?", _LINES),
+            ("What's in the assets folder?", _FILES),
+            ("How many retries does the client make?", _ONE),
+            ("What methods does Cart have?", _OUTLINE),
+            ("who calls drop_stale?", _LINES),
+            ("I'm new here, what does this repo do?", _OVERVIEW),
+            ("Which file has the colour tables?", _ONE),
+            ("What were the last few commits?", _HISTORY),
+            ("Show the HACK notes", _LINES),
+            ("What does drop_stale do?", _ONE),
+            ("How many Go files are there?", _FILES),
+            ("Is the word Stripe anywhere in the code?", _LINES),
+            ("Is there a class that adds up the prices?", _ONE),
+            ("list the functions of mail.js", _OUTLINE),
+            ("what have I not committed yet", _HISTORY),
+            ("sum up this code base for me", _OVERVIEW),
+            ("Where is draw_menu defined?", _ONE),
         )
     ],
-    opening="Command:",
+    opening="It asks for",
 )
 _WORD = Question(
     "Say which word to search for.",
@@ -57,7 +59,8 @@ _WORD = Question(
     ],
     opening="Word:",
 )
-_LIKELY = 0.6
+_LIKELY = 0.5
+_LIKELY_WITHOUT_A_NAME = 0.7
 _SHOWN_CHARS = 300
 _SHOWN_ENTRIES = 60
 _LINE_CHARS = 120
@@ -69,13 +72,17 @@ async def survey(run: Run, task: Task) -> Answer | None:
     is_of_code = any(map(language_of, task.paths or task.files))
     if not is_of_code or task.missing_paths or not run.settings.uses("survey"):
         return None
-    odds = await choose(run, _WHICH.about(task.text[:_SHOWN_CHARS]), ["ask", *_SURVEYS])
-    kind = next(iter(odds))
-    return await _SURVEYS[kind](run, task) if kind in _SURVEYS and odds[kind] > _LIKELY else None
+    odds = await choose(run, _WHICH.about(task.text[:_SHOWN_CHARS]), [_ONE, *_SURVEYS])
+    has_members = task.paths or any(symbol.kind == "class" for symbol in task.symbols)
+    if has_members and 2 * odds[_OUTLINE] > odds[_LINES]:
+        odds[_OUTLINE] += odds.pop(_LINES)  # A small model takes either kind of list for the other.
+    kind = max(odds, key=odds.__getitem__)
+    enough = _LIKELY_WITHOUT_A_NAME if kind == _LINES and not _spelled(task) else _LIKELY
+    return await _SURVEYS[kind](run, task) if kind != _ONE and odds[kind] > enough else None
 
 
 async def _lines(run: Run, task: Task) -> Answer | None:
-    if not (sought := await _sought_text(run, task)):
+    if not (sought := _spelled(task) or await _word(run, task.text[:_SHOWN_CHARS])):
         return None
     context = run.executor.context
     for word in dict.fromkeys([sought, sought.removesuffix("s") or sought]):
@@ -97,15 +104,18 @@ async def _lines(run: Run, task: Task) -> Answer | None:
     return Answer(text, tuple(f"{hit.name}:{hit.line}" for hit in hits[:_CITED]))
 
 
-async def _sought_text(run: Run, task: Task) -> str | None:
+def _spelled(task: Task) -> str | None:
+    """What the request quotes, or writes as code."""
     text = task.text
     for path in literals.path_like(text):
         text = text.replace(path, "it") if any(p.endswith(path) for p in task.paths) else text
     names = [re.split(r"\.|::", name)[-1] for name in literals.code_names(text)]
-    if given := [*literals.quotations(text), *names, *(symbol.name for symbol in task.symbols)]:
-        return given[0]
-    words = [word for word in literals.names(text[:_SHOWN_CHARS]) if terms(word)]
-    return next(iter(await choose(run, _WORD.about(text[:_SHOWN_CHARS]), words))) if words else None
+    return next(iter([*literals.quotations(text), *names, *(s.name for s in task.symbols)]), None)
+
+
+async def _word(run: Run, text: str) -> str | None:
+    words = [word for word in literals.names(text) if terms(word)]
+    return next(iter(await choose(run, _WORD.about(text), words))) if words else None
 
 
 async def _files(run: Run, task: Task) -> Answer | None:
@@ -193,9 +203,9 @@ def _fenced(text: str) -> str:
 
 
 _SURVEYS: dict[str, Callable[[Run, Task], Awaitable[Answer | None]]] = {
-    "grep": _lines,
-    "ls": _files,
-    "outline": _outline,
-    "readme": _overview,
-    "git": _history,
+    _LINES: _lines,
+    _FILES: _files,
+    _OUTLINE: _outline,
+    _OVERVIEW: _overview,
+    _HISTORY: _history,
 }

@@ -17,12 +17,21 @@ if TYPE_CHECKING:
     from stilts.app.evaluation.tasks import Task
 
 _FAULT_CHARS = 90
-_NOT_FOR_TASKS = {"resume", "resume_id", "name", "directory", "as_json"}
+_FOR_TASKS = {
+    "model",
+    "url",
+    "guidance",
+    "approve",
+    "system",
+    "think",
+    "context_window",
+    "no_tools",
+}
 
 
 def _model_options() -> list[click.Parameter]:
     options = session_options(click.Command(None)).params
-    return [option for option in reversed(options) if option.name not in _NOT_FOR_TASKS]
+    return [option for option in reversed(options) if option.name in _FOR_TASKS]
 
 
 @click.command(params=_model_options())

@@ -5,49 +5,48 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from stilts.agent.narrow import Question, choose, fill
-from stilts.agent.playbooks.steps import literals
+from stilts.agent.narrow import Question, choose, combined, fill
+from stilts.agent.playbooks.steps import literals, locating
 from stilts.agent.run import Run
 from stilts.core.errors import ToolError
 from stilts.knowledge.terms import match, rank
 from stilts.tools.extensions.text import one_line
 from stilts.tools.tool import Tool
 
-_USUAL = {
-    "search": "find something out from the user's code or files",
-    "edit": "change or fix the user's code or files",
-    "reply": "answer from general knowledge",
-}
 _COMPOUND = re.compile(r"\b[^\W_]+(?:[_-]+[^\W_]+)+")
 _SHORTLIST = 4
 _DESCRIPTION_CHARS = 120
 _SHOWN_CHARS = 600
 _ARGUMENT_TOKENS = 300
-_LIKELY = 0.5
-_LIKELY_IF_NAMED = 0.2
+_LIKELY = 0.35
+_LIKELY_IF_NAMED = 0.15
 
-
-def _menu(text: str, offers: Mapping[str, str]) -> str:
-    lines = [f"{name}: {one_line(about, _DESCRIPTION_CHARS)}" for name, about in offers.items()]
-    return "\n".join([*lines, f"Message: {text}"])
-
-
-_SHARES = {"sms__send": "Send a text message.", "share_price": "The latest price of a share."}
-_HOME = {"lamp_on": "Switch a lamp on.", "music__play": "Play a song."}
-_WHICH = Question(
-    "Pick the tool for each message. These tools are always there too:\n"
-    + "\n".join(f"{name}: {about}" for name, about in _USUAL.items()),
+_SHARES = "share_price: The latest price of a share."
+_SMS = "sms__send: Send a text message."
+_MUSIC = "music__play: Play a song."
+# Offered a menu that includes "none of these", a small model goes by the order of its lines.
+_FITS = Question(
+    "Say whether calling the tool does what the message asks."
+    " A message about the user's code or files, or about general knowledge, needs no tool.",
     [
-        (_menu(text, offers), f"Tool: {chosen}")
-        for offers, text, chosen in (
-            (_SHARES, "how is AAPL doing today?", "share_price"),
-            (_SHARES, "Which function sends the text messages?", "search"),
-            (_HOME, "Who wrote the song Imagine?", "reply"),
-            (_HOME, "put on some jazz", "music__play"),
-            (_HOME, "Make switch_lamp() in hub.py return a bool", "edit"),
+        (f"Tool {offer}\nMessage: {text}", f"Call it: {verdict}")
+        for offer, text, verdict in (
+            (_SHARES, "how is AAPL doing today?", "yes"),
+            (_SMS, "Which function sends the text messages?", "no"),
+            (_MUSIC, "Who wrote the song Imagine?", "no"),
+            (_MUSIC, "put on some jazz", "yes"),
+            ("lamp_on: Switch a lamp on.", "Make switch_lamp() in hub.py return a bool", "no"),
+            (
+                "flights__book: Book a seat on a flight.",
+                "How many flights in trips.xlsx were late?",
+                "no",
+            ),
+            (_SMS, "text 555-0134 that dinner is ready", "yes"),
+            (_SHARES, "where is the price rounded here", "no"),
+            ("flights__status: Say whether a flight is on time.", "Is BA249 delayed?", "yes"),
         )
     ],
-    opening="Tool:",
+    opening="Call it:",
 )
 _ARGUMENTS = Question(
     "Write the arguments of the tool as JSON. Copy the values from the message.",
@@ -71,22 +70,23 @@ async def pick(run: Run, text: str, offers: Mapping[str, str]) -> str | None:
     # One that is named is most likely meant, though the user's code may have the same name.
     written = set(_COMPOUND.findall(text))
     named = [name for name in offers if written & {name, name.rpartition("__")[2]}]
-    if not (shortlist := named[:_SHORTLIST] or _nearest(text, offers)):
+    if not (scores := dict.fromkeys(named[:_SHORTLIST], 1.0) or _nearest(text, offers)):
         return None
-    menu = _menu(text[:_SHOWN_CHARS], {name: offers[name] for name in shortlist})
-    odds = await choose(run, _WHICH.about(menu), list(dict.fromkeys([*_USUAL, *shortlist])))
-    best = max(shortlist, key=odds.__getitem__)
-    enough = _LIKELY_IF_NAMED if named else _LIKELY
-    return best if sum(odds[name] for name in shortlist) > enough else None
+    text = text[:_SHOWN_CHARS]
+    about = {name: one_line(offers[name], _DESCRIPTION_CHARS) for name in scores}
+    odds = await locating.odds_among(run, text, about, _DESCRIPTION_CHARS)
+    best = next(iter(combined({name: (scores[name], chance) for name, chance in odds.items()})))
+    asked = _FITS.about(f"Tool {best}: {about[best]}\nMessage: {text}")
+    fits = await choose(run, asked, ["no", "yes"])
+    return best if fits["yes"] > (_LIKELY_IF_NAMED if named else _LIKELY) else None
 
 
-def _nearest(text: str, offers: Mapping[str, str]) -> list[str]:
-    """Those that share the most words with the request, or all if they are few."""
+def _nearest(text: str, offers: Mapping[str, str]) -> dict[str, float]:
+    """Those that share the most words with the request, or all if they are few and none does."""
     names = list(offers)
-    if len(names) <= _SHORTLIST:
-        return names
-    ranked = rank(text, [f"{name} {about}" for name, about in offers.items()])
-    return [names[position] for position, _, _ in ranked[:_SHORTLIST]]
+    ranked = rank(text, [f"{name} {about}" for name, about in offers.items()])[:_SHORTLIST]
+    scores = {names[position]: score / ranked[0][1] for position, score, _ in ranked}
+    return scores or dict.fromkeys(names if len(names) <= _SHORTLIST else (), 1.0)
 
 
 async def arguments_for(run: Run, text: str, tool: Tool) -> dict[str, Any]:
