@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stilts.knowledge.outline import outline, outlines, split_lines
+from stilts.knowledge.outline.symbols import MAX_DEPTH
 from stilts.knowledge.passages import MAX_LINES, cut
 
 SOURCES = {
@@ -132,3 +133,35 @@ def test_passages_hold_every_word_of_any_text(name, lines):
         assert chunk.end - chunk.start < MAX_LINES
     covered = {n for chunk in chunks for n in range(chunk.start, chunk.end + 1)}
     assert covered >= {n for n, line in enumerate(lines, 1) if any(map(str.isalnum, line))}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.js", "function f() {\n" * 2_000 + "}\n" * 2_000),
+        ("a.java", "class A {\n" * 2_000 + "}\n" * 2_000),
+        ("a.yaml", "".join(f"{' ' * depth}key:\n" for depth in range(600))),
+        ("a.rb", "".join(f"{' ' * depth}class Box\n" for depth in range(600))),
+    ],
+    ids=lambda value: value[:6],
+)
+def test_deep_nesting_is_outlined_down_to_a_limit(name, text):
+    symbols = outline(name, text)
+    assert MAX_DEPTH <= len(symbols) <= 2 * MAX_DEPTH
+    assert max(len(symbol.qualified) for symbol in symbols) < 250
+
+
+def test_a_name_is_found_inside_any_number_of_brackets():
+    assert [s.name for s in outline("a.c", f"int {'(' * 2_000}a{')' * 2_000} = 1;")] == ["a"]
+
+
+def test_code_that_is_mostly_loose_brackets_has_no_outline():
+    assert outline("a.py", "A = 1\nb " + "[" * 50)
+    assert not outline("a.py", "A = 1\nb " + "[" * 5_000)
+
+
+def test_thousands_of_comment_lines_change_no_line_number_or_summary():
+    text = '"""A\n# doc"""\n' + "# old = 1\n" * 3_000 + "\n# The tax.\nRATE = 2\n"
+    assert [(s.name, s.start, s.summary) for s in outline("a.py", text)] == [
+        ("RATE", 3_005, "The tax.")
+    ]

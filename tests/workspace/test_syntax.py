@@ -1,6 +1,7 @@
 import pytest
 
-from stilts.workspace.syntax import language_of, syntax_error
+from stilts.workspace.syntax import MAX_CODE_CHARS, language_of, syntax_error
+from stilts.workspace.toml import MAX_KEY_PARTS
 
 SAMPLES = [
     ("a.py", "x = 1\ny = '\\d'\n", "x = 1\n  y = 2\n"),
@@ -33,3 +34,18 @@ def test_deep_nesting_is_an_error_not_a_crash(name):
 def test_other_files_are_not_checked():
     assert language_of("notes.txt") is None
     assert syntax_error("notes.txt", "(((") is None
+
+
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "[[{}]]", "x = {{ y = 1, {} = 1 }}"])
+@pytest.mark.parametrize("part", ["a", '"a.b" ', "'a'"])
+def test_a_toml_key_of_too_many_parts_is_not_parsed(form, part):
+    def error(parts):
+        return syntax_error("a.toml", form.format(".".join([part] * parts)))
+
+    assert error(MAX_KEY_PARTS) is None
+    assert "nested too deeply" in error(MAX_KEY_PARTS + 1)
+
+
+def test_very_long_code_is_not_parsed():
+    assert syntax_error("a.py", ")" + " " * MAX_CODE_CHARS) is None
+    assert syntax_error("a.json", ")" + " " * MAX_CODE_CHARS)

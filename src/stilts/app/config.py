@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
@@ -21,6 +20,7 @@ from stilts.runtime.builds import Builds
 from stilts.runtime.profiles import PROFILES
 from stilts.tools.extensions.trust import Trust
 from stilts.workspace.text import read_text
+from stilts.workspace.toml import parse_toml
 
 PROJECT_FILE = Path(".stilts", "config.toml")
 _MAX_FILE_BYTES = 1 << 20
@@ -163,8 +163,8 @@ def _read(path: Path) -> str:
 
 def _parse(text: str, path: Path) -> Layer:
     try:
-        layer = {key: (value, str(path)) for key, value in _dotted(tomllib.loads(text))}
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        layer = {key: (value, str(path)) for key, value in _dotted(parse_toml(text))}
+    except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
     return _known(layer)
 

@@ -8,8 +8,13 @@ from importlib import import_module
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
+from stilts.workspace.toml import parse_toml
+
 if TYPE_CHECKING:
     import tree_sitter
+
+MAX_CODE_CHARS = 1_000_000
+"""Longer code is not parsed, as its tree can take 200 times its size in memory."""
 
 _SUFFIXES = {
     "python": (".py", ".pyi", ".pyw"),
@@ -47,6 +52,8 @@ def parse(language: str, text: str) -> "tree_sitter.Tree":
 def syntax_error(name: str, text: str) -> str | None:
     """The first error, with its line. None if it parses, or is of a kind that is not checked."""
     language = language_of(name)
+    if language and len(text) > MAX_CODE_CHARS:
+        return None
     if language and language != "python":
         return _tree_error(language, text)
     check = _python_error if language else _DATA_CHECKS.get(PurePath(name).suffix.lower())
@@ -86,12 +93,7 @@ def _json_error(text: str) -> str | None:
 
 
 def _toml_error(text: str) -> str | None:
-    import tomllib
-
-    try:
-        tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        return str(error)
+    parse_toml(text)
     return None
 
 

@@ -1,7 +1,6 @@
 """Reading a task file. docs/eval.md describes the format."""
 
 import re
-import tomllib
 from collections import Counter
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Self
@@ -10,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from stilts.core.errors import ToolError, UsageError
 from stilts.workspace.text import read_text
+from stilts.workspace.toml import parse_toml
 
 STARTER = Path(__file__).with_name("starter.toml")
 
@@ -107,10 +107,10 @@ def load_tasks(path: Path, only: str = "") -> list[Task]:
 
 def _tables(path: Path) -> list[dict[str, Any]]:
     try:
-        document = tomllib.loads(read_text(path, _MAX_FILE_BYTES).text)
+        document = parse_toml(read_text(path, _MAX_FILE_BYTES).text)
     except ToolError as error:
         raise UsageError(str(error)) from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
     tables = document.pop("task", None)
     if document:

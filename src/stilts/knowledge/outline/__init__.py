@@ -9,12 +9,9 @@ from stilts.knowledge.outline.patterns import PATTERNS
 from stilts.knowledge.outline.symbols import Outline, Symbol
 from stilts.knowledge.outline.tags import outline_tags
 from stilts.knowledge.outline.trees import outline_tree
-from stilts.workspace.syntax import language_of
+from stilts.workspace.syntax import MAX_CODE_CHARS, language_of
 
 __all__ = ["Symbol", "outline", "outlines", "split_lines"]
-
-MAX_CHARS = 1_000_000
-"""A longer file has no outline, as its tree can take 200 times its size in memory."""
 
 _PROSE = ".md .markdown .mdx .rst .txt .text"
 _CONFIG = ".ini .cfg .conf .toml .yaml .yml .json .jsonc .properties .env .editorconfig"
@@ -35,7 +32,7 @@ def outlines(files: Mapping[str, str]) -> dict[str, Outline]:
     for name, text in files.items():
         path, lines, language = PurePosixPath(name.lower()), split_lines(text), language_of(name)
         suffix = path.suffix or path.name
-        if len(text) > MAX_CHARS:
+        if len(text) > MAX_CODE_CHARS:
             found[name] = Outline()
         elif language in PATTERNS:
             found[name] = outline_tree(language, text, lines)

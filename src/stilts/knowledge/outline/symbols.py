@@ -9,6 +9,9 @@ from stilts.core.messages import Frozen
 
 CONSTRUCTORS = ("__init__", "constructor", "initialize", "new")
 
+MAX_DEPTH = 100
+"""A definition that lies deeper counts as a part of the one around it."""
+
 _LONGEST_LABEL = 240
 _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<=[.!?])\s|(?<=。)|\n\s*\n|\n\s*[@:]\w")
 _COMMENT_MARKS = re.compile(r"^[ \t]*(/\*+!?|\*+/?|//[/!]?|#+:?|--+|;+)|\*+/[ \t]*$", re.M)
@@ -45,11 +48,12 @@ class Definition:
 
     @property
     def scope(self) -> str:
-        return self.owner or (self.parent.qualified if self.parent else "")
+        return (self.owner or (self.parent.qualified if self.parent else ""))[-_LONGEST_LABEL:]
 
     @property
     def qualified(self) -> str:
-        return f"{self.scope}.{self.name}" if self.scope and self.kind != "heading" else self.name
+        scope = self.scope if self.kind != "heading" else ""
+        return f"{scope}.{self.name}" if scope else self.name
 
     @property
     def public_kind(self) -> str:
@@ -124,6 +128,8 @@ def nest(levelled: Iterable[tuple[int, Definition]], last_line: int) -> list[Def
     for level, definition in levelled:
         while open_ones and open_ones[-1][0] >= level:
             open_ones.pop()[1].end = definition.start - 1
+        if len(open_ones) == MAX_DEPTH:
+            continue
         definition.parent = open_ones[-1][1] if open_ones else None
         definition.end = last_line
         open_ones.append((level, definition))

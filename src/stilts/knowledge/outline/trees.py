@@ -8,7 +8,13 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from stilts.knowledge.outline.patterns import PATTERNS
-from stilts.knowledge.outline.symbols import Definition, Outline, attach_comments, uncomment
+from stilts.knowledge.outline.symbols import (
+    MAX_DEPTH,
+    Definition,
+    Outline,
+    attach_comments,
+    uncomment,
+)
 from stilts.workspace.syntax import grammar, parse
 
 if TYPE_CHECKING:
@@ -28,6 +34,9 @@ _WRAPPERS = {
     "var_declaration",
     "variable_declaration",
 }
+_NODES_A_LEVEL = 3
+_MANY = 2_000
+_COMMENT_LINE = re.compile(r"""^[ \t]*+#(?!.*(?:"{3}|'{3})).*""", re.M)
 _DECORATORS = {"attribute_item", "decorator"}
 _ALIAS = re.compile(r"[^=]*=\s*require\(")
 _MODULE_OWNER = re.compile(r"^(module\.exports|module|exports|this)\b\.?|\.prototype$")
@@ -37,10 +46,16 @@ _LICENCE = re.compile(r"copyright|licen[sc]e|coding[:=]|^!", re.I)
 def outline_tree(language: str, text: str, lines: list[str]) -> Outline:
     from tree_sitter import QueryCursor
 
+    if language == "python" and text.count("#") > _MANY:
+        text = _COMMENT_LINE.sub("", text)  # At each one, the parser reads all that follow it.
     root = parse(language, text).root_node
+    if _is_garbled(root):
+        return Outline()
     outline = Outline(doc=_docstring(root) or _opening_comment(root))
     found: dict[int, tuple[Node, str, Captures]] = {}
-    for _, captures in sorted(QueryCursor(_query(language)).matches(root), key=lambda m: m[0]):
+    cursor = QueryCursor(_query(language))
+    cursor.set_max_start_depth(_NODES_A_LEVEL * MAX_DEPTH)
+    for _, captures in sorted(cursor.matches(root), key=lambda m: m[0]):
         if "call" in captures:
             callee = captures["call"][0]
             outline.calls.setdefault(_text(callee), []).append(callee.start_point[0] + 1)
@@ -53,6 +68,17 @@ def outline_tree(language: str, text: str, lines: list[str]) -> Outline:
     marks = ("#",) if language == "python" else ("//",)
     attach_comments(outline.definitions, lines, marks)
     return outline
+
+
+def _is_garbled(root: Node) -> bool:
+    """A query takes time by the square of the loose tokens in a part that did not parse."""
+    broken = [root] if root.has_error else []
+    while broken:
+        node = broken.pop()
+        if node.is_error and node.child_count - node.named_child_count > _MANY:
+            return True
+        broken += (child for child in node.children if child.has_error)
+    return False
 
 
 @cache
@@ -111,11 +137,15 @@ def _definition(node: Node, kind: str, captures: Captures, parent: Definition | 
 
 def _name(node: Node) -> str:
     """The identifier inside a declarator or a type: `*name(int)`, `*Name[T]`."""
-    while inner := node.child_by_field_name("declarator") or node.child_by_field_name("type"):
+    while inner := _inner(node):
         node = inner
-    if node.type in ("pointer_type", "parenthesized_declarator") and node.named_children:
-        return _name(node.named_children[-1])
     return _text(node)
+
+
+def _inner(node: Node) -> Node | None:
+    if node.type in ("pointer_type", "parenthesized_declarator") and node.named_children:
+        return node.child_by_field_name("type") or node.named_children[-1]
+    return node.child_by_field_name("declarator") or node.child_by_field_name("type")
 
 
 def _body(node: Node) -> Node | None:
