@@ -6,6 +6,8 @@ from difflib import SequenceMatcher
 from typing import Any
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_MOST_WORK = 5 * 10**9
+"""Of lines times changed lines, which is what a comparison costs. This is about a second."""
 
 
 def split_lines(text: str) -> list[str]:
@@ -17,9 +19,26 @@ def line_opcodes(old: Sequence[str], new: Sequence[str]) -> list[tuple[Any, int,
     """As `SequenceMatcher.get_opcodes`, which takes minutes on a long, repetitive file."""
     from rapidfuzz.distance import Levenshtein
 
+    most_changes = _MOST_WORK // (len(old) + len(new) + 1)
+    if Levenshtein.distance(old, new, score_cutoff=most_changes, score_hint=64) > most_changes:
+        return _one_change(old, new)
     return [
         (op.tag, op.src_start, op.src_end, op.dest_start, op.dest_end)
         for op in Levenshtein.opcodes(old, new, score_hint=64)
+    ]
+
+
+def _one_change(old: Sequence[str], new: Sequence[str]) -> list[tuple[Any, int, int, int, int]]:
+    """All that lies between the first line that differs and the last."""
+    from rapidfuzz.distance import Postfix, Prefix
+
+    head = Prefix.similarity(old, new)
+    tail = Postfix.similarity(old[head:], new[head:])
+    end, new_end = len(old) - tail, len(new) - tail
+    return [
+        *[("equal", 0, head, 0, head)] * bool(head),
+        ("replace", head, end, head, new_end),
+        *[("equal", end, len(old), new_end, len(new))] * bool(tail),
     ]
 
 
