@@ -17,6 +17,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from stilts.frontends.web.maths import maths_plugin
+from stilts.knowledge.markdown import keep_deep_text
 
 MOST_CHARS = 200_000
 
@@ -101,6 +102,7 @@ def _citation(state: StateInline, silent: bool) -> bool:
 
 
 _MARKDOWN = MarkdownIt("gfm-like", {"html": False, "breaks": True}).use(maths_plugin)
+_MARKDOWN.use(keep_deep_text)
 _MARKDOWN.inline.ruler.before("link", "citation", _citation)
 _MARKDOWN.add_render_rule("fence", _code)
 _MARKDOWN.add_render_rule("code_block", _code)

@@ -15,7 +15,8 @@ from stilts.knowledge.memory.memory import MAX_LABEL_CHARS, Memory, checked
 from stilts.knowledge.memory.secrets import own_secrets
 from stilts.workspace.text import read_text
 
-MAX_BYTES = 100_000_000
+MAX_BYTES = 40_000_000
+"""Notes can take 30 times their size in memory."""
 
 _CONFIDENCE = 0.8
 _DETAILS = " <!-- stilts "
@@ -105,7 +106,11 @@ def _blocks(text: str) -> list[_Note]:
     """Each paragraph, list item and table row. Code stays with the note that leads up to it."""
     from markdown_it import MarkdownIt
 
-    tokens = MarkdownIt("commonmark").enable("table").disable("inline").parse(text)
+    from stilts.knowledge.markdown import keep_deep_text
+
+    tokens = (
+        MarkdownIt("commonmark").use(keep_deep_text).enable("table").disable("inline").parse(text)
+    )
     notes: list[_Note] = []
     topic = opened = ""
     columns: list[str] = []

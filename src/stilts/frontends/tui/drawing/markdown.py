@@ -15,9 +15,11 @@ from textual.strip import Strip
 
 from stilts.frontends.cli.terminal import plain
 from stilts.frontends.tui.drawing.text import BLANK, coloured_diff, rows_of
+from stilts.knowledge.markdown import keep_deep_text
 
 # Without HTML, `List<int>` and `<script>` are text like any other.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_PARSER.use(keep_deep_text)
 _CODE_STYLES: dict[tuple[str, ...], str] = {
     ("Comment",): "dim",
     ("Keyword",): "magenta",
