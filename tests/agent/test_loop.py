@@ -217,3 +217,10 @@ async def test_a_lost_server_gets_one_more_try(tmp_path):
     async with talking_to(ScriptedModel(lost, "It is 2.", otherwise=lost), tmp_path) as talk:
         assert (await talk.ask("What is b?")).content == streamed(talk) == "It is 2."
         assert (await talk.ask("And c?")).status == "failed"
+
+
+async def test_a_reply_without_end_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "MAX_REPLY_CHARS", 10)
+    async with talking_to(ScriptedModel([TextDelta("It is ")] * 3), tmp_path, FILES) as talk:
+        assert (await talk.ask("What is b?")).status == "failed"
+    assert "passed 10 characters" in talk.seen(Failure)[0].error

@@ -122,3 +122,8 @@ def test_running_one_tool_loads_no_session(tmp_path, monkeypatch):
     done = run_stilts("tool", "calculate", '{"expression": "6 * 7"}', cwd=tmp_path)
     assert "42" in done.stdout and "stilts.agent.executor" in done.stderr
     assert "stilts.agent.session" not in done.stderr
+
+
+def test_too_much_on_the_stdin_of_a_tool_is_refused(stilts):
+    done = stilts("tool", "read_file", "-", stdin=b" " * 50_000_001)
+    assert (done.exit_code, "over 50 MB" in done.stderr) == (2, True)

@@ -70,6 +70,7 @@ def test_other_answers_say_that_they_are_rounded(expression, value):
         ("factorial(10^9)", "too long"),
         ("round(1, 99999999)", "too long"),
         ("1" * (MAX_CHARS + 1), "characters long"),
+        ("(" * 300 + "1" + ")" * 300, "brackets over 100 deep"),
         ("-" * 1_999 + "1", "too many parts"),
         ("1/0", "divides by zero"),
         ("sqrt(-1)", "no real value"),

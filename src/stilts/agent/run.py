@@ -10,7 +10,7 @@ from stilts.agent.context.window import Window
 from stilts.agent.executor import Executor, Outcome
 from stilts.agent.settings import AgentSettings
 from stilts.core.commands import Prompt
-from stilts.core.errors import ServerLostError
+from stilts.core.errors import ModelError, ServerLostError
 from stilts.core.events import (
     Emit,
     MessageDelta,
@@ -52,12 +52,17 @@ class Answer:
         return cls(text, status="failed", error=error)
 
 
+MAX_REPLY_CHARS = 1_000_000
+
+
 @dataclass
 class Draft:
     """A reply that is still arriving."""
 
     text: str = ""
     thinking: str = ""
+    chars: int = 0
+    """Of text, thinking and calls."""
 
 
 Watch = Callable[[Draft], None]
@@ -149,6 +154,12 @@ class Run:
         return reply
 
     def _absorb(self, delta: Delta, draft: Draft, aloud: bool) -> None:
+        draft.chars += len(getattr(delta, "text", ""))
+        if draft.chars > MAX_REPLY_CHARS:
+            raise ModelError(
+                f"The reply passed {MAX_REPLY_CHARS:,} characters and was stopped. "
+                "Ask for less, or set sampling.max_tokens."
+            )
         match delta:
             case TextDelta(text):
                 draft.text += text

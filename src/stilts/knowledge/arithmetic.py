@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable
 from decimal import Context, Decimal
 from fractions import Fraction
+from itertools import accumulate
 from typing import Any
 
 from stilts.core.errors import ToolError
@@ -15,6 +16,7 @@ from stilts.core.messages import Frozen
 
 MAX_CHARS = 2_000
 MAX_DIGITS = 4_000
+MAX_DEPTH = 100
 
 _MAX_BITS = MAX_DIGITS * math.log2(10)
 _SHOWN_DIGITS = 15
@@ -49,6 +51,8 @@ def evaluate(expression: str) -> Calculation:
     if len(expression) > MAX_CHARS:
         raise ToolError(f"The expression is over {MAX_CHARS:,} characters long. Split it.")
     source = _as_python(expression)
+    if max(accumulate((c == "(") - (c == ")") for c in source), default=0) > MAX_DEPTH:
+        raise ToolError(f"The expression has brackets over {MAX_DEPTH} deep. Split it.")
     try:
         if _UNREADABLE.search(source):
             raise SyntaxError

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from stilts.tools.tool import Tool
 
 _MAX_CHARS = 40_000
+_MAX_STDIN_BYTES = 50_000_000
 
 
 @click.command()
@@ -82,8 +83,11 @@ async def _listed(root: Path, status: Status) -> "list[Tool]":
 
 def _parse(arguments: str) -> dict[str, Any]:
     example = """Give an object, such as '{"path": "README.md"}'."""
+    given = sys.stdin.buffer.read(_MAX_STDIN_BYTES + 1) if arguments == "-" else arguments
+    if len(given) > _MAX_STDIN_BYTES:
+        raise UsageError(f"Stdin holds over {_MAX_STDIN_BYTES // 10**6} MB. Send less at a time.")
     try:
-        parsed = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
+        parsed = json.loads(given)
         json.dumps(parsed, ensure_ascii=False).encode()  # Refuses half of a surrogate pair.
     except (ValueError, RecursionError) as error:
         raise UsageError(f"The arguments are not valid JSON ({error}). {example}") from None
