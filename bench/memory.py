@@ -62,7 +62,7 @@ def scan(home: Path) -> Search:
     return search
 
 
-def lay_out(home: Path, count: int) -> list[tuple[str, str]]:
+def lay_out(home: Path, count: int, project: Path) -> list[tuple[str, str]]:
     """Fill both stores. Each request has most of one memory's words, and some others."""
     sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     code = " ".join(path.read_text("utf-8", "replace") for path in sources)
@@ -71,7 +71,7 @@ def lay_out(home: Path, count: int) -> list[tuple[str, str]]:
     while len(texts) < count:
         if not holds_secret(text := " ".join(rng.choices(words, k=rng.randint(10, 20))), []):
             texts.append(text)
-    store = Memories(home, home)
+    store = Memories(home, project)
     store.add_new(Memory(text, project=store.project) for text in texts)
     with sqlite3.connect(home / "plain.db") as db:
         db.execute("CREATE VIRTUAL TABLE plain USING fts5(text, tokenize = porter)")
@@ -107,7 +107,7 @@ def main() -> None:
     clock = time.process_time if options.cpu else time.perf_counter
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
-        requests = lay_out(home, options.memories)
+        requests = lay_out(home, options.memories, home)
         size = (home / "memory.db").stat().st_size
         print(f"{options.memories:,} memories, {size / 1e6:.0f} MB", flush=True)
         for method in (stilts, plain_fts5, scan):

@@ -73,16 +73,27 @@ def launching(folder: Path, url: str, runs: int) -> None:
     print(f"Peak memory of ask       {memory:.0f} MB, against {base_memory:.0f} MB")
 
 
-async def stepping(folder: Path, url: str, turns: int) -> None:
-    """The window fills and empties, so each figure is a mean over twenty turns."""
+def lay_out(folder: Path) -> None:
+    for n in range(50):
+        (folder / f"part{n}.py").write_text("".join(f"rate{k} = {n}\n" for k in range(40)))
+
+
+async def converse(folder: Path, url: str, turns: int) -> list[float]:
+    """The seconds of a step in each turn."""
     settings = {"model": "openai:stub", "url": url, "context_window": 8192}
     seconds = []
     async with open_session(Launch(folder), lambda event: None, **settings) as session:
-        for turn in range(turns + 10):
+        for turn in range(turns):
             began = time.perf_counter()
             if (await session.run(Prompt(text=f"What does part {turn} do?"))).status != "done":
                 sys.exit(f"Turn {turn + 1} failed.")
             seconds.append((time.perf_counter() - began) / 2)
+    return seconds
+
+
+def stepping(folder: Path, url: str, turns: int) -> None:
+    """The window fills and empties, so each figure is a mean over twenty turns."""
+    seconds = asyncio.run(converse(folder, url, turns + 10))
     early, late = statistics.mean(seconds[1:21]), statistics.mean(seconds[-20:])
     print(f"A step around turn {turns:<5} {late * 1000:.1f} ms, {late / early:.2f} times")
     print(f"  around turn 10         {early * 1000:.1f} ms")
@@ -99,10 +110,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["STILTS_HOME"] = str(Path(scratch, "home"))
         (folder := Path(scratch, "project")).mkdir()
-        for n in range(50):
-            (folder / f"part{n}.py").write_text("".join(f"rate{k} = {n}\n" for k in range(40)))
+        lay_out(folder)
         launching(folder, url, options.runs)
-        asyncio.run(stepping(folder, url, options.turns))
+        stepping(folder, url, options.turns)
 
 
 if __name__ == "__main__":
