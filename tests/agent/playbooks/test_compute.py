@@ -50,6 +50,15 @@ async def test_a_query_that_misses_the_question_is_written_again(play, slip, ser
     assert float(played.text.split("\n")[0]) == IN_BERN
 
 
+async def test_several_rows_are_a_markdown_table(play):
+    select = "city, SUM(amount) AS total FROM data GROUP BY city ORDER BY city"
+    files = {"sales.csv": CSV.replace("Bern", "Bern|BE")}
+    played = await play(files, "Total amount by city in sales.csv?", select=select)
+    table, method = played.text.split("\n\n")
+    assert table.startswith("| city | total |\n| --- | --- |\n| Bern\\|BE | ")
+    assert "600 rows" in method
+
+
 async def test_no_figure_is_given_without_a_fit_query(play):
     played = await play({"sales.csv": CSV}, "How many over 50 in sales.csv?", select="COUNT(*)")
     assert (played.status, played.text) == ("failed", "")

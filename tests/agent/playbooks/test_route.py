@@ -34,7 +34,7 @@ async def test_a_vague_question_is_not_taken_for_an_edit(play):
 async def test_a_command_is_run_and_its_ending_reported(play, code, status):
     files = {"job.py": f"print('tide' * 2)\nraise SystemExit({code})\n"}
     played = await play(files, "Run `python job.py`", intent="run")
-    assert (played.status, "tidetide" in played.text) == (status, True)
+    assert (played.status, "```\ntidetide\n" in played.text) == (status, True)
 
 
 @pytest.mark.parametrize(("without", "is_found"), [((), True), (("second-route",), False)])

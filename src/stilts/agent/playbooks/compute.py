@@ -155,10 +155,20 @@ def _report(result: Rows, table: Table) -> Answer:
     rows: list[Sequence[object]] = [*result.rows[:_SHOWN_ROWS]]
     if len(result.rows) > 1:
         rows.insert(0, result.columns)
-    lines = [" | ".join(map(_shown, row)) for row in rows]
+    cells = [list(map(_shown, row)) for row in rows]
+    if len(cells) > 1 and len(result.columns) > 1:
+        lines = [*_as_markdown(cells), ""]
+    else:
+        lines = [" | ".join(row) for row in cells]
     if len(result.rows) > _SHOWN_ROWS:
         lines.append(f"({len(result.rows) - _SHOWN_ROWS:,} more rows)")
     return Answer("\n".join([*lines, method]), (table.path,))
+
+
+def _as_markdown(cells: list[list[str]]) -> list[str]:
+    """A bar or a line's end inside a cell would shift its row, and a reader would drop the rest."""
+    head, *body = ([" ".join(cell.split()).replace("|", r"\|") for cell in row] for row in cells)
+    return [f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body)]
 
 
 def _shown(cell: object) -> str:

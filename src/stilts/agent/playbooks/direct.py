@@ -5,6 +5,7 @@ from stilts.agent.playbooks.steps import checks, literals
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Answer, Run
 from stilts.agent.system import SYSTEM, SYSTEM_WITHOUT_TOOLS
+from stilts.core.markdown import fenced
 
 _SHOWN_LINES = 20
 
@@ -30,6 +31,7 @@ async def run_command(run: Run, task: Task) -> Answer | None:
         return None
     check, result = tried
     ending = "\n".join(result.output.strip().split("\n")[-_SHOWN_LINES:])
+    ending = ending and fenced(ending)
     if result.passed:
-        return Answer(f"{ending}\n`{check.command}` succeeded.".strip())
+        return Answer(f"`{check.command}` succeeded.\n{ending}".strip())
     return Answer.failure(f"`{check.command}` failed.", ending)

@@ -1,6 +1,7 @@
 """Saying what a turn changed, from the record."""
 
 from stilts.agent.run import Run
+from stilts.core.markdown import fenced
 
 _MOST_LINES = 16
 _LINE_CHARS = 160
@@ -16,8 +17,7 @@ def changes(run: Run) -> str:
         and not line.startswith(("+++ ", "--- "))
         and line[1:].strip()
     ]
-    # Without the fence, a reader of Markdown would take the lines for a list.
-    shown = ["```diff", *differing[:_MOST_LINES], "```"] if differing else []
+    shown = [fenced("\n".join(differing[:_MOST_LINES]), "diff")] if differing else []
     if len(differing) > _MOST_LINES:
         shown.append(f"({len(differing) - _MOST_LINES:,} more lines)")
     return "\n".join([f"Changed {', '.join(turn.changed)}" + ":" * bool(shown), *shown])
