@@ -6,7 +6,7 @@ from collections.abc import Container
 from functools import lru_cache
 from itertools import pairwise
 
-import Stemmer
+import snowballstemmer
 
 from stilts.knowledge import lexicon
 
@@ -26,8 +26,6 @@ _LONGEST_WORD = 80
 """Anything longer in ASCII is a hash or encoded data."""
 
 _LONGEST_RUN = 24
-
-_english = Stemmer.Stemmer("english", 0)
 
 
 def words(text: str) -> list[str]:
@@ -55,7 +53,8 @@ def is_common(word: str) -> bool:
 def stem(part: str) -> str:
     for british, american in _SPELLINGS:
         part = british.sub(american, part)
-    return str(_english.stemWord(part))
+    # A stemmer has state, so threads cannot share one.
+    return str(snowballstemmer.stemmer("english").stemWord(part))
 
 
 def terms(text: str) -> list[str]:
