@@ -3,7 +3,8 @@
     uv run python bench/documents.py [--pages 500] [--pdf FILE]
 
 The PDF has 50 lines a page, of the standard library's words. Each figure is of a whole process,
-start-up included, and is the median of three. Stilts runs as `stilts tool document_ingest`.
+start-up included, and is the median of three. Stilts runs as `stilts tool document_ingest`, and
+its memory is that of the larger of its two processes.
 """
 
 import argparse
@@ -30,7 +31,7 @@ for page in pypdfium2.PdfDocument("long.pdf"):
     page.get_textpage().get_text_range()
 """
 STILTS = "from stilts.frontends.cli.main import main; main()"
-NO_PARSER = "import sys; sys.modules['pypdfium2'] = None; "
+NO_PARSER = "import sys; sys.modules['stilts.knowledge.documents.pdf'] = None; "
 """With this before it, a run that tried to parse the file would fail."""
 
 

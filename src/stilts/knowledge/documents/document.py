@@ -8,8 +8,11 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from stilts.core.errors import ToolError
 from stilts.core.events import Progress
 from stilts.core.messages import Frozen
+
+_MAX_TABLE_CHARS = 100_000_000
 
 Method = Literal["text layer", "OCR", "vision model", "subtitles", "transcript"]
 Report = Callable[[Progress], None]
@@ -51,6 +54,8 @@ class Source:
     max_ocr_pages: int = 50
     report: Report = lambda progress: None
     memo: Memo = lambda key, make: make()
+    without_ocr: str = "OCR was turned off. Leave out `ocr` to use it."
+    """What to say of a scan if `ocr` is false."""
 
 
 class Line(NamedTuple):
@@ -76,6 +81,9 @@ class Content:
 
 def table_lines(rows: Sequence[Sequence[str]], number: int = 0, place: str = "") -> list[Line]:
     """A paragraph that holds a Markdown table, whose header is the first row."""
+    # A merged cell or a shared string is stored once, however often it is shown.
+    if sum(len(cell) for row in rows for cell in row) > _MAX_TABLE_CHARS:
+        raise ToolError(f"A table in it has over {_MAX_TABLE_CHARS:,} characters. Split the file.")
     texts = ["| " + " | ".join(" ".join(cell.split()) for cell in row) + " |" for row in rows]
     if len(rows) > 1:
         texts.insert(1, "|" + "---|" * len(rows[0]))

@@ -5,10 +5,12 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from stilts.core.errors import ToolError
 
 MAX_BYTES = 100_000_000
+MAX_UNPACKED = 50_000_000
 MAX_LINES = 1_000_000
 LARGE_TABLE_BYTES = 2_000_000
 """The passages of a larger table are slow to index, and would say little of it."""
@@ -20,6 +22,10 @@ _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 """How both encrypted Office files and those from before 2007 begin."""
 
 Version = tuple[int, ...]
+
+
+class CostlyError(ToolError):
+    """A refusal that was slow to come by, and so is worth keeping."""
 
 
 def checked_version(path: Path, limit: int = MAX_BYTES) -> Version:
@@ -63,6 +69,12 @@ def parsing(path: Path) -> Iterator[None]:
         raise ToolError(
             f"{path.name} is corrupt, or is not really {kind}. Open it and save it again."
         ) from error
+
+
+def parse_xml(data: bytes) -> Any:
+    from lxml import etree  # type: ignore[import-untyped]
+
+    return etree.fromstring(data, etree.XMLParser(resolve_entities=False, remove_comments=True))
 
 
 def check_archive(path: Path, max_unpacked: int) -> None:

@@ -10,16 +10,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from statistics import median
-from typing import NamedTuple
 
 from stilts.knowledge.documents.document import Line, table_lines
+from stilts.knowledge.documents.fragments import GUTTER, LEADER, SOFT_HYPHEN, Fragment
 
-GUTTER = 0.8
-"""The narrowest one, in the size of the type. So are the other distances here."""
-SOFT_HYPHEN = "\xad"
-LEADER = " … "
-"""Stands for the row of dots that leads to a page number."""
-
+# Distances are in the size of the type.
 _SAME_ROW = 0.5
 _BAND_GAP = 3.2
 _PARAGRAPH_GAP = 2.5
@@ -35,16 +30,6 @@ _MARKER = re.compile(r"[^\w\s]|o|\(?\w{1,2}\)|\d{1,2}\.")
 _MOST_COLUMNS = 12
 _MOST_FRAGMENTS = 5_000
 """A page with more is a map or a drawing, and is left in its own order."""
-
-
-class Fragment(NamedTuple):
-    """Text on one line with no wide gap in it. `y` grows upwards."""
-
-    text: str
-    left: float
-    right: float
-    y: float
-    size: float
 
 
 Row = list[Fragment]

@@ -15,7 +15,7 @@ from stilts.core.messages import Frozen
 from stilts.knowledge import database
 from stilts.knowledge.documents import finding, ocr, shelves
 from stilts.knowledge.documents.document import Document, Reading, Report, Source
-from stilts.knowledge.documents.files import LARGE_TABLE_BYTES, checked_version
+from stilts.knowledge.documents.files import LARGE_TABLE_BYTES, CostlyError, checked_version
 from stilts.knowledge.documents.finding import Hit
 from stilts.knowledge.documents.reading import format_of, parse, refuse_other_office_formats
 from stilts.knowledge.refresh import is_settled
@@ -119,10 +119,16 @@ class Library:
         key = f"{_digest(db, path)} {kind} {sight} {source.pages!a}"
         if known := shelves.find(db, key, name):
             return known
+        if refusal := shelves.memo(db, refused := f"refused {key} {name!a}"):
+            raise CostlyError(refusal)
         if step:
             source.report(step)
         source = Source(path, source.pages, source.ocr, most, source.report, partial(_memo, db))
-        document = _keyed(parse(source, name), key)
+        try:
+            document = _keyed(parse(source, name), key)
+        except CostlyError as error:
+            shelves.keep_memo(db, refused, str(error).encode(errors="replace").decode())
+            raise
         if checked_version(path) != version:
             raise ToolError(f"{name} changed while it was being read. Try again.")
         shelves.add(db, document)

@@ -4,7 +4,7 @@ import cmath
 import hashlib
 import json
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
 from statistics import fmean
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from stilts.core.errors import ToolError
 from stilts.core.events import Progress
 from stilts.knowledge.documents.document import Source
-from stilts.knowledge.documents.layout import Fragment
+from stilts.knowledge.documents.fragments import Fragment
 from stilts.knowledge.documents.pages import spans
 from stilts.runtime.extras import install_command
 
@@ -59,7 +59,7 @@ def is_installed() -> bool:
 def obstacle(source: Source) -> str:
     """Why OCR cannot be used, if it cannot."""
     if source.ocr is False:
-        return "OCR was turned off. Leave out `ocr` to use it."
+        return source.without_ocr
     return "" if is_installed() else f"OCR needs the ocr extra. Run: {install_command('ocr')}"
 
 
@@ -71,9 +71,27 @@ def recognise_pages(
     taken, left = numbers[: source.max_ocr_pages], numbers[source.max_ocr_pages :]
     for done, number in enumerate(taken):
         source.report(Progress(content=f"OCR of {source.path.name}", done=done, total=len(taken)))
-        found[number] = _recognise(source, picture(number))
+        found[number] = [
+            fragment._replace(y=fragment.y - top)
+            for top, part in _parts(picture(number))
+            for fragment in _recognise(source, part)
+        ]
     limit = f"OCR stops after {len(taken)} pages (documents.max_ocr_pages)"
     return found, [f"Not read: {spans(left)}. {limit}; go on with `pages`."] if left else []
+
+
+def _parts(image: "Image") -> Iterator[tuple[int, "Image"]]:
+    """A tall picture in parts, cut between lines of text. Each comes with its top."""
+    import numpy as np
+
+    top, least = 0, LONGEST_SIDE * 3 // 4
+    while image.height - top > LONGEST_SIDE:
+        end = image.crop((0, top + least, image.width, top + LONGEST_SIDE)).convert("L")
+        edges = abs(np.diff(np.asarray(end, np.int16), axis=1)).sum(axis=1)
+        bottom = top + least + int(np.convolve(edges, np.ones(9), "valid").argmin()) + 4
+        yield top, image.crop((0, top, image.width, bottom))
+        top = bottom
+    yield top, image.crop((0, top, image.width, image.height))
 
 
 def _recognise(source: Source, image: "Image") -> list[Fragment]:

@@ -11,12 +11,12 @@ from stilts.knowledge.media import subtitles
 
 _SUFFIXES = {
     "pdf": ".pdf",
-    "docx": ".docx",
-    "pptx": ".pptx",
+    "docx": ".docx .docm .dotx",
+    "pptx": ".pptx .pptm .ppsx .potx",
     "xlsx": ".xlsx .xlsm",
     "epub": ".epub",
     "html": ".html .htm .xhtml",
-    "image": ".png .jpg .jpeg .webp .gif .bmp .tif .tiff",
+    "image": ".png .jpg .jpeg .jfif .webp .avif .gif .bmp .tif .tiff",
     "delimited": ".csv .tsv .tab .psv",
     "json": ".json .jsonl .ndjson",
     "subtitles": " ".join(subtitles.SUFFIXES),
@@ -26,8 +26,8 @@ _SUFFIXES = {
 _READERS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _SAVE_AS = {
     **dict.fromkeys((".doc", ".odt", ".rtf", ".pages"), ".docx"),
-    **dict.fromkeys((".xls", ".ods", ".numbers"), ".xlsx"),
-    **dict.fromkeys((".ppt", ".odp"), ".pptx"),
+    **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), ".xlsx"),
+    **dict.fromkeys((".ppt", ".pps", ".odp"), ".pptx"),
     **dict.fromkeys((".mobi", ".azw3"), ".epub"),
     **dict.fromkeys((".heic", ".heif"), ".jpg"),
 }
@@ -77,6 +77,8 @@ def parse(source: Source, name: str) -> Document:
     refuse_other_office_formats(source.path)
     checked_version(source.path)
     reader = format_of(source.path.name) or "code"
+    if reader != "pdf":
+        _refuse_misnamed_pdf(source.path, name)
     content: Content = import_module(f"{__package__}.{reader}").read(source)
     blocks = tuple(cut(content))
     if not blocks:
@@ -85,3 +87,9 @@ def parse(source: Source, name: str) -> Document:
     if source.pages and reader not in ("pdf", "pptx", "image"):
         notes.append("This format has no pages, so `pages` was ignored.")
     return Document(path=name, blocks=blocks, methods=tuple(content.methods), notes=tuple(notes))
+
+
+def _refuse_misnamed_pdf(path: Path, name: str) -> None:
+    with path.open("rb") as file:
+        if file.read(5) == b"%PDF-":
+            raise ToolError(f"{name} is a PDF. Rename it to end in .pdf.")

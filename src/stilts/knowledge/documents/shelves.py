@@ -10,7 +10,7 @@ from stilts.knowledge.database import FILE_SHIFT, id_range
 from stilts.knowledge.documents.document import Block, Document, Reading
 from stilts.knowledge.words import searchable
 
-VERSION = 5
+VERSION = 6
 """Raise it whenever the schema, a reader, the passages or the terms change."""
 
 _DAY = 86_400
