@@ -53,3 +53,10 @@ def test_a_page_that_was_fed_in_the_wrong_way_is_read_in_order(passages, angle):
 
 def test_lettering_on_a_transparent_ground_is_read(passages):
     assert passages("a.png", sign("HARBOUR")) == [("image", "HARBOUR")]
+
+
+def test_a_scrolled_screenshot_is_read_in_parts_that_cut_no_line(passages):
+    strip, lines = Image.new("L", (400, 12_000), "white"), ["Meet at nine", "Bring the key"]
+    for top, line in zip((1_980, 2_400), lines, strict=True):
+        strip.paste(scan(line).crop((100, 140, 500, 180)), (0, top))
+    assert passages("a.png", saved(strip)) == [("image", "\n\n".join(lines))]

@@ -158,16 +158,18 @@ class _Showing:
         return f"{outcome.result.text}\nquery_table computes over all rows."
 
     async def _show_picture(self) -> None:
+        from stilts.knowledge.documents.looking import as_pictures
         from stilts.models.images import image_part
 
         run, name = self.run, self.attachment.name
-        image = await asyncio.to_thread(lambda: image_part(read_bytes(self.path, MAX_BYTES)))
+        pictures, notes = await asyncio.to_thread(as_pictures, self.path, name, "1")
+        image = await asyncio.to_thread(image_part, *pictures.values())
         if not any(image in message.parts for message in run.log.messages):
             # A small model loses a question that comes before the picture.
             request = run.prompt.text[-_SAMPLE_CHARS:]
             parts = (Text(text=f"The user attached {name}:"), image, Text(text=request))
             run.record(Message(role="user", parts=parts, from_harness=True))
-            run.notify(f"{run.model.name} is shown {name}.")
+            run.notify(" ".join([f"{run.model.name} is shown {name}.", *notes]))
 
     async def _call(self, tool: str, chars: int, /, **arguments: Any) -> Outcome:
         executor, usual = self.run.executor, self.run.executor.context

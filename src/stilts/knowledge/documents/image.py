@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 from PIL import Image, ImageOps
 
@@ -14,8 +15,11 @@ from stilts.knowledge.documents.files import parsing
 
 MAX_PIXELS = 80_000_000
 
-_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF")
+_FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
 _DARK = 128
+_STRIP = 2.5
+"""A receipt or a scrolled screenshot is this many times as tall as it is wide."""
+_LONGEST_STRIP = 30_000
 
 
 class Pictures:
@@ -31,10 +35,10 @@ class Pictures:
             if self._image.width * self._image.height > MAX_PIXELS:
                 raise _too_large(self._path)
             picture = ImageOps.exif_transpose(self._image)
-            if picture.mode.startswith("I;16"):
-                picture = picture.convert("I").point(lambda value: value / 256)
+            picture = _in_eight_bits(picture) if picture.mode[0] in "IF" else picture
             picture = _opaque(picture) if picture.has_transparency_data else picture.convert("RGB")
-        picture.thumbnail((ocr.LONGEST_SIDE, ocr.LONGEST_SIDE))
+        is_a_strip = picture.height > picture.width * _STRIP
+        picture.thumbnail((ocr.LONGEST_SIDE, _LONGEST_STRIP if is_a_strip else ocr.LONGEST_SIDE))
         return picture
 
 
@@ -68,6 +72,13 @@ def read(source: Source) -> Content:
     ]
     notes = [*pages.extent_notes(numbers, pictures.count), *left]
     return Content(lines, notes, methods=("OCR",))
+
+
+def _in_eight_bits(picture: Image.Image) -> Image.Image:
+    """Scanners put 12 or 16 bits, or fractions of 1, in a grey picture's wide samples."""
+    picture = picture.convert("F")
+    scale = 255 / (cast(float, picture.getextrema()[1]) or 1)
+    return picture.point(lambda value: value * scale).convert("L")
 
 
 def _opaque(picture: Image.Image) -> Image.Image:

@@ -22,7 +22,7 @@ Look = Callable[[bytes, str], Awaitable[str]]
 
 
 async def look_at(path: Path, name: str, chosen: str, question: str, look: Look) -> Document:
-    pictures, notes = await asyncio.to_thread(_rendered, path, name, chosen)
+    pictures, notes = await asyncio.to_thread(as_pictures, path, name, chosen)
     lines = [
         Line(text.rstrip(), place=place)
         for place, picture in pictures.items()
@@ -32,7 +32,8 @@ async def look_at(path: Path, name: str, chosen: str, question: str, look: Look)
     return Document(path=name, blocks=blocks, methods=("vision model",), notes=tuple(notes))
 
 
-def _rendered(path: Path, name: str, chosen: str) -> tuple[dict[str, bytes], list[str]]:
+def as_pictures(path: Path, name: str, chosen: str) -> tuple[dict[str, bytes], list[str]]:
+    """Each chosen page as a PNG under its place, and notes on the pages that are left out."""
     refuse_other_office_formats(path)
     checked_version(path)
     if (kind := format_of(path.name)) not in ("pdf", "image"):
