@@ -54,6 +54,17 @@ def test_a_workbook_is_cited_by_sheet(tmp_path):
     ]
 
 
+def test_a_merged_label_holds_for_each_row_and_a_merged_amount_counts_once(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["town", "item", "paid"], ["Ayr", "tea", 9], [None, "jam"], [None, "oats", 2]):
+        book.active.append(row)
+    for cells in ("A2:A3", "C2:C3"):
+        book.active.merge_cells(cells)
+    [(_, table)] = read(path := tmp_path / "f.xlsx", book)
+    assert table.split("\n")[2:] == ["| Ayr | tea | 9 |", "| Ayr | jam |", "|  | oats | 2 |"]
+    assert "in the first only" in read_document(path, "f").notes[0]
+
+
 @pytest.fixture(params=["f.docx", "f.xlsx"])
 def path(tmp_path, request):
     return tmp_path / request.param

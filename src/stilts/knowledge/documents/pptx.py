@@ -4,22 +4,25 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import Any
 
-import pptx
+from pptx.package import Package
 from pptx.shapes.group import GroupShape
 
 from stilts.knowledge.documents import pages
 from stilts.knowledge.documents.document import Content, Line, Source, table_lines
-from stilts.knowledge.documents.files import check_archive, parsing
+from stilts.knowledge.documents.files import MAX_UNPACKED, check_archive, parse_xml, parsing
+from stilts.knowledge.documents.notation import Element, local_name, office_equation, raised, struck
 
-_MAX_UNPACKED = 50_000_000
+_DIAGRAM_DATA = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}dm"
 
 Shape = Any
 
 
 def read(source: Source) -> Content:
     with parsing(source.path):
-        check_archive(source.path, _MAX_UNPACKED)
-        slides = list(pptx.Presentation(str(source.path)).slides)
+        check_archive(source.path, MAX_UNPACKED)
+        # python-pptx's own opener turns away a slide show or a template.
+        package: Any = Package.open(str(source.path))
+        slides = list(package.main_document_part.presentation.slides)
         numbers = pages.chosen(source.pages, len(slides), source.path.name, "slide")
         texts = {number: list(_slide(slides[number - 1])) for number in numbers}
     lines = [line._replace(place=f"slide {n}") for n in numbers for line in texts[n]]
@@ -30,9 +33,14 @@ def read(source: Source) -> Content:
 
 
 def _slide(slide: Any) -> Iterator[Line]:
+    # python-pptx passes over a shape that comes in two versions, as one with an equation does.
+    for versions in slide.element.findall(".//{*}AlternateContent"):
+        for shape in versions.findall("{*}Choice/*"):
+            if local_name(shape) in ("sp", "grpSp", "graphicFrame"):
+                versions.addprevious(shape)
     title = slide.shapes.title
-    if title is not None and title.has_text_frame and title.text.strip():
-        yield Line(" ".join(title.text.split()), is_heading=True)
+    if title is not None and (words := _text(title.element).split()):
+        yield Line(" ".join(words), is_heading=True)
     yield from _shapes(shape for shape in slide.shapes if shape != title)
     spoken = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
     if spoken is not None and spoken.text.strip():
@@ -45,11 +53,37 @@ def _shapes(shapes: Iterable[Shape]) -> Iterator[Line]:
         if isinstance(shape, GroupShape):
             yield from _shapes(shape.shapes)
         elif shape.has_text_frame:
-            yield from _paragraph(shape.text_frame.text)
+            yield from _paragraph(_text(shape.element))
         elif getattr(shape, "has_table", False):
-            yield from table_lines([[cell.text for cell in row.cells] for row in shape.table.rows])
+            yield from table_lines(_rows(shape.element))
         elif getattr(shape, "has_chart", False):
             yield from _chart(shape.chart)
+        elif (smart_art := shape.element.find(".//{*}relIds")) is not None:
+            points = parse_xml(shape.part.related_part(smart_art.get(_DIAGRAM_DATA)).blob)
+            yield from _paragraph("\n".join(filter(None, _text(points).split("\n"))))
+
+
+def _rows(table: Element) -> list[list[str]]:
+    """A cell that is merged downwards is given in each of its rows."""
+    rows: list[list[str]] = []
+    for row in table.iter("{*}tr"):
+        above, cells = dict(enumerate(rows[-1] if rows else ())), enumerate(row.findall("{*}tc"))
+        rows.append([above.get(n, "") if cell.vMerge else _text(cell) for n, cell in cells])
+    return rows
+
+
+def _text(element: Element) -> str:
+    paragraphs = ("".join(map(_run, paragraph)) for paragraph in element.iter("{*}p"))
+    return "\n".join(paragraphs).replace("~~~~", "")
+
+
+def _run(run: Element) -> str:
+    if (name := local_name(run)) not in ("r", "fld"):
+        return "\n" if name == "br" else office_equation(run)
+    text, look = run.findtext("{*}t") or "", run.find("{*}rPr")
+    look = {} if look is None else look.attrib
+    text = raised(text) if float(look.get("baseline", "0").rstrip("%")) > 0 else text
+    return text if look.get("strike", "noStrike") == "noStrike" else struck(text)
 
 
 def _chart(chart: Any) -> Iterator[Line]:
