@@ -10,9 +10,6 @@ from pathlib import Path
 from stilts.core.errors import ToolError
 from stilts.workspace.diff import line_opcodes, split_lines
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""In order of preference: almost any bytes are valid cp1252."""
-
 
 @dataclass(frozen=True)
 class TextFile:
@@ -65,23 +62,26 @@ class TextFile:
         return next((end for end in ("\r\n", "\n") if line.endswith(end)), self._newline)
 
 
-def decode(data: bytes, name: str = "The file") -> TextFile:
+def decode(data: bytes, name: str = "The file", legacy: str = "cp1252") -> TextFile:
+    """`legacy` is the encoding of a file that is not Unicode."""
     from charset_normalizer import from_bytes
 
+    # In order of preference: almost any bytes fit the last.
+    encodings = ["utf_8", "utf_16", legacy]
     # Its guesses by mess and language misread short or unusual UTF-8, so they are turned off
     # and every encoding that fits all the bytes comes back.
     matches = from_bytes(
         data,
-        cp_isolation=_ENCODINGS,
+        cp_isolation=encodings,
         threshold=math.inf,
         steps=1,
         chunk_size=8,
         preemptive_behaviour=False,
     )
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    match = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         raise ToolError(
-            f"{name} is binary, or in an encoding other than UTF-8, UTF-16 with a BOM or cp1252."
+            f"{name} is binary, or in an encoding other than UTF-8, UTF-16 with a BOM or {legacy}."
         )
     byte_order = {b"\xff\xfe": "utf_16_le", b"\xfe\xff": "utf_16_be"}
     encoding = byte_order[data[:2]] if match.encoding == "utf_16" else match.encoding

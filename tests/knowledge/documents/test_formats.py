@@ -2,15 +2,21 @@
 
 import io
 import json
+import zipfile
 
 import pptx
 import pytest
 from PIL import Image
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from pptx.opc.package import Part
+from pptx.opc.packuri import PackURI
+from pptx.oxml import parse_xml
+from pptx.oxml.ns import nsdecls
 
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents import files, image
+from stilts.knowledge.documents.document import table_lines
 from tests.support.documents import archive, epub
 from tests.support.pictures import plain, saved
 
@@ -61,6 +67,78 @@ def test_slides_give_their_text_tables_charts_and_notes(passages):
     assert passages("Talk.PPTX", deck(), "2-") == [chart]
 
 
+def edited(data, change):
+    with zipfile.ZipFile(io.BytesIO(data)) as zipped:
+        return archive({name: change(zipped.read(name)) for name in zipped.namelist()})
+
+
+def test_a_slide_show_reads_as_its_presentation(passages):
+    show = edited(deck(), lambda part: part.replace(b".presentation.main", b".slideshow.main"))
+    assert passages("a.ppsx", show) == passages("a.pptx", deck())
+
+
+def test_a_slide_gives_its_equations_smart_art_and_merged_cells(passages):
+    slide = (presentation := pptx.Presentation()).slides.add_slide(presentation.slide_layouts[6])
+    table = slide.shapes.add_table(2, 2, 0, 900, 90, 90).table
+    for n, text in enumerate(["Ayr", "2", "", "3"]):
+        table.cell(*divmod(n, 2)).text = text
+    table.cell(0, 0).merge(table.cell(1, 0))
+    points = b"<model><p><r><t>Plan</t></r></p><p/><p><r><t>Build</t></r></p></model>"
+    diagram = Part(PackURI("/ppt/diagrams/data1.xml"), "text/xml", slide.part.package, points)
+    link = slide.part.relate_to(diagram, "diagramData")
+    slide.shapes.element.append(
+        parse_xml(
+            f"<AlternateContent {nsdecls('a', 'p', 'r')}><Choice><p:sp><p:nvSpPr><p:nvPr/>"
+            "</p:nvSpPr><p:spPr/><p:txBody><a:p><a:r><a:t>10</a:t></a:r>"
+            '<a:r><a:rPr baseline="30000"/>'
+            "<a:t>3</a:t></a:r><oMath><t>=x</t></oMath></a:p></p:txBody></p:sp><p:graphicFrame>"
+            "<p:nvGraphicFramePr><p:nvPr/></p:nvGraphicFramePr><p:xfrm/>"
+            '<a:graphic><a:graphicData uri="d">'
+            f'<relIds r:dm="{link}"/></a:graphicData></a:graphic></p:graphicFrame></Choice>'
+            "</AlternateContent>"
+        )
+    )
+    presentation.save(data := io.BytesIO())
+    text = "10³=x\n\nPlan\nBuild\n\n| Ayr | 2 |\n|---|---|\n| Ayr | 3 |"
+    assert passages("a.pptx", data.getvalue()) == [("slide 1", text)]
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("10<sup>&minus;3</sup> on the 1<sup>st</sup>", "10⁻³ on the 1st"),
+        ('<s>9</s> 8<b style="DISPLAY: none">7</b>', "~~9~~ 8"),
+        ("<ol start=3 type=a><li>x<li value=9>y<li>z</ol>", "c. x\ni. y\nj. z"),
+        ("<ol reversed><li>x<li>y</ol>", "2. x\n1. y"),
+        ("<math><mfrac><mn>1</mn><msup><mi>x</mi><mn>2</mn></msup></mfrac></math>", "1/(x^2)"),
+        ('<math alttext="x_1"><mi>x</mi><mn>1</mn></math>', "x_1"),
+    ],
+)
+def test_what_tags_mean_is_kept_in_the_text(passages, markup, text):
+    assert passages("a.html", markup) == [("paragraph 1", text)]
+
+
+@pytest.mark.parametrize(
+    ("declared", "used", "text"),
+    [
+        ("windows-1251", "cp1251", "Привет"),
+        ("Shift_JIS", "shift_jis", "こんにちは"),
+        ("Shift_JIS", "cp932", "①番"),
+        ("gb2312", "gbk", "朱镕基"),
+        ("windows-1251", "utf-8", "Привет"),
+        ("utf-8", "cp1252", "“Café”"),
+        ("utf-16le", "cp1252", "“Café”"),
+        ("iso-8859-1", "cp1252", "“Café”"),
+        ("utf-16", "utf-16", "Привет"),
+    ],
+)
+def test_a_page_or_a_chapter_is_read_in_its_own_encoding(passages, declared, used, text):
+    page = f'<meta charset="{declared}"><p>{text}</p>'.encode(used)
+    assert passages("a.html", page) == [("paragraph 1", text)]
+    book = edited(epub("chapter"), lambda part: page if b"chapter" in part else part)
+    assert passages("a.EPUB", book) == [("part 1", text)]
+
+
 def test_a_page_gives_what_a_browser_shows(passages, encode):
     table = "| Kind | Size | € |\n|---|---|---|\n| Tea | small | 2 |\n| Tea | large | 3 |"
     assert passages("a.HTML", encode(PAGE)) == [
@@ -87,6 +165,19 @@ def test_a_book_is_refused_only_if_its_text_is_encrypted(passages, listed):
     else:
         with pytest.raises(ToolError, match="DRM"):
             passages("a.epub", book)
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "white"),
+    [("a.png", "I;16", 65_535), ("a.tif", "I;16", 4_095), ("a.tif", "F", 1), ("a.avif", "L", 255)],
+)
+def test_a_picture_of_any_depth_has_the_same_shades(tmp_path, name, mode, white):
+    picture = Image.new(mode, (64, 64), white)
+    picture.paste(Image.new(mode, (32, 64), white / 5 if mode == "F" else white // 5))
+    picture.save(tmp_path / name)
+    with image.open_pictures(tmp_path / name) as pictures:
+        shown = pictures.render(1)
+    assert [shown.getpixel((x, 9))[0] for x in (9, 55)] == pytest.approx([51, 255], abs=3)
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -172,6 +263,11 @@ def test_the_cause_of_a_refusal_is_named(passages, name, content, cause):
 def test_a_file_of_too_many_small_pieces_is_refused_unparsed(passages, name, piece):
     with pytest.raises(ToolError, match="over 1,000,000"):
         passages(name, piece * 1_000_001)
+
+
+def test_a_table_that_repeats_one_long_cell_is_refused_before_it_is_written_out():
+    with pytest.raises(ToolError, match="over 100,000,000 characters"):
+        table_lines([["x" * 32_000] * 10] * 1_000)
 
 
 def test_a_picture_of_too_many_pixels_is_refused(passages, monkeypatch):

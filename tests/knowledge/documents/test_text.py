@@ -44,8 +44,9 @@ def test_text_without_headings_is_cited_by_lines(read):
     assert [place for place, _ in read(f"{long}\nmore\n\n\n{long}\n")] == ["lines 1-2", "line 5"]
 
 
-def test_front_matter_is_no_heading(read):
-    assert read("---\ntitle: T\n---\n# One\nText.\n")[0] == ("line 2", "title: T")
+@pytest.mark.parametrize("rule", ["---", "--- \t"])
+def test_front_matter_is_no_heading(read, rule):
+    assert read(f"{rule}\ntitle: T\n{rule}\n# One\nText.\n")[0] == ("line 2", "title: T")
 
 
 def test_each_part_of_a_long_table_has_its_header(read):

@@ -5,15 +5,17 @@ import zipfile
 from typing import Any
 from urllib.parse import unquote
 
-from lxml import etree  # type: ignore[import-untyped]
-
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents.document import Content, Line, Source
-from stilts.knowledge.documents.files import check_archive, check_count, parsing
-from stilts.knowledge.documents.html import lines_of
-from stilts.workspace.text import decode
+from stilts.knowledge.documents.files import (
+    MAX_UNPACKED,
+    check_archive,
+    check_count,
+    parse_xml,
+    parsing,
+)
+from stilts.knowledge.documents.html import lines_of, markup_of
 
-_MAX_UNPACKED = 50_000_000
 _ENCRYPTION = "META-INF/encryption.xml"
 
 
@@ -21,12 +23,12 @@ def read(source: Source) -> Content:
     name = source.path.name
     lines: list[Line] = []
     with parsing(source.path):
-        check_archive(source.path, _MAX_UNPACKED)
+        check_archive(source.path, MAX_UNPACKED)
         with zipfile.ZipFile(source.path) as book:
             chapters = _chapters(book)
             if not _encrypted(book).isdisjoint(chapters):
                 raise ToolError(f"{name} is encrypted (DRM). Use a copy without it.")
-            texts = [decode(book.read(each), f"{each} in {name}").text for each in chapters]
+            texts = [markup_of(book.read(each), f"{each} in {name}") for each in chapters]
             check_count(source.path, sum(text.count("<") for text in texts), "tags")
             for number, text in enumerate(texts, 1):
                 found = lines_of(text, name)
@@ -57,4 +59,4 @@ def _encrypted(book: zipfile.ZipFile) -> set[str]:
 
 
 def _xml(book: zipfile.ZipFile, name: str) -> Any:
-    return etree.fromstring(book.read(name), etree.XMLParser(resolve_entities=False))
+    return parse_xml(book.read(name))

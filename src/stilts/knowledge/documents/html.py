@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
+from charset_normalizer.utils import any_specified_encoding
 from lxml import etree  # type: ignore[import-untyped]
 
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents.document import Content, Line, Source, table_lines
-from stilts.knowledge.documents.files import check_count, parsing
-from stilts.knowledge.documents.text import text_of
+from stilts.knowledge.documents.files import check_count, checked_version, parsing
+from stilts.knowledge.documents.notation import Element, local_name, mathml, numeral, raised, struck
+from stilts.knowledge.documents.text import MAX_BYTES
+from stilts.workspace.text import decode, read_bytes
 
 _BLOCKS = {
     *("address", "article", "aside", "blockquote", "caption", "dd", "details", "div", "dl", "dt"),
@@ -20,17 +22,29 @@ _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _NOT_SHOWN = ("head", "script", "style", "template", "nav", "svg", "select")
 _SELF_CLOSED = re.compile(r"<(title|script|style|textarea|iframe)\b[^<>]*/>", re.IGNORECASE)
 """XHTML may write these empty, where to HTML all that follows would be their content."""
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _WIDEST_SPAN = 50
 _LONGEST_CELL = 1_000
-
-Element = Any
+_UNDISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+_STRUCK = ("del", "s", "strike")
+_NOT_LEGACY = ("ascii", "latin_1", "utf_")
+"""A page that says one of these, and is not Unicode, was saved as cp1252."""
+_WIDER = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
+"""What a browser takes these to mean."""
 
 
 def read(source: Source) -> Content:
-    markup = text_of(source.path)
+    checked_version(source.path, MAX_BYTES)
+    markup = markup_of(read_bytes(source.path, MAX_BYTES), source.path.name)
     check_count(source.path, markup.count("<"), "tags")
     with parsing(source.path):
         return Content(lines_of(markup, source.path.name), unit="paragraph", has_markup=False)
+
+
+def markup_of(data: bytes, name: str) -> str:
+    declared = any_specified_encoding(data) or "ascii"
+    legacy = "cp1252" if declared.startswith(_NOT_LEGACY) else declared
+    return decode(data, name, _WIDER.get(legacy, legacy)).text
 
 
 def lines_of(markup: str, name: str = "The page") -> list[Line]:
@@ -45,11 +59,36 @@ def lines_of(markup: str, name: str = "The page") -> list[Line]:
     try:
         if parser.error_log.filter_from_fatals():  # It gives up at a depth of 2,048.
             raise RecursionError
+        spell_out(root)
         page.add(root)
     except RecursionError:
         raise ToolError(f"{name} is nested too deeply to be read. Print it to PDF.") from None
     page.end_paragraph()
     return page.lines
+
+
+def spell_out(root: Element) -> None:
+    """Puts into the text what would be lost with the tags."""
+    for element in root.iter("ol"):
+        step = -1 if element.get("reversed") is not None else 1
+        items = list(filter(_is_shown, element.findall("li")))
+        number = _number(element, "start", 1 if step > 0 else len(items)) - step
+        for item in items:
+            number = _number(item, "value", number + step)
+            item.set("label", f"{numeral(number, element.get('type', '1'))}.")
+    for element in reversed(list(root.iter("math", "m:math", "mml:math", "sup", *_STRUCK))):
+        if element.xpath(".//p | .//li | .//div"):
+            continue
+        text = mathml(element) if local_name(element) == "math" else "".join(_texts(element))
+        text = struck(text) if element.tag in _STRUCK else text
+        del element[:]
+        element.text = _NOT_XML.sub(" ", raised(text) if element.tag == "sup" else text)
+        element.tag = "span"
+
+
+def _number(element: Element, name: str, otherwise: int) -> int:
+    value = element.get(name, "").strip()
+    return int(value[:9]) if value.isdecimal() else otherwise
 
 
 class _Page:
@@ -73,7 +112,7 @@ class _Page:
             self._set_apart([*captions, *table_lines(rows)])
         elif element.tag == "li":
             self._end_line()
-            self._bullet = "- "
+            self._bullet = f"{element.get('label', '-')} "
             self._add_content(element)
             self._end_line()
             self._bullet = ""
@@ -114,6 +153,7 @@ class _Page:
 
 def _is_shown(element: Element) -> bool:
     is_hidden = element.get("hidden") not in (None, "until-found")
+    is_hidden = is_hidden or bool(_UNDISPLAYED.search(element.get("style", "")))
     return not (element.tag in _NOT_SHOWN or is_hidden or element.get("role") == "navigation")
 
 
@@ -151,5 +191,4 @@ def _rows(table: Element) -> list[list[str]]:
 
 
 def _span(cell: Element, name: str) -> int:
-    value = cell.get(name, "").strip()
-    return min(max(int(value[:4]), 1), _WIDEST_SPAN) if value.isdecimal() else 1
+    return min(max(_number(cell, name, 1), 1), _WIDEST_SPAN)

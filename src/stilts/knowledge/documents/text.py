@@ -9,7 +9,7 @@ from stilts.workspace.text import read_text
 
 MAX_BYTES = 20_000_000
 
-_FRONT_MATTER = re.compile(r"\A---\n(\w[\w-]*:.*?\n)---$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(\w[\w-]*:.*?\n)---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 def read(source: Source) -> Content:

@@ -8,7 +8,8 @@ from lxml import etree, html  # type: ignore[import-untyped]
 from w3lib.encoding import html_to_unicode
 
 from stilts.knowledge.documents.document import Line
-from stilts.knowledge.documents.html import Element, lines_of
+from stilts.knowledge.documents.html import lines_of, spell_out
+from stilts.knowledge.documents.notation import Element
 
 _MARK = "\ufdd0"
 """A non-character. Two of them carry a heading's anchor through the reader of HTML files."""
@@ -21,6 +22,7 @@ _NOT_TEXT = (
     "//body//*[self::style or self::noscript or self::template or self::nav"
     " or self::button or @aria-hidden='true'"
     " or contains(translate(@style, ' ', ''), 'display:none')]"
+    "[not(descendant-or-self::main)]"  # A dialogue about cookies hides all that is behind it.
 )
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _LIST_STARTS, _LIST_ENDS = "(", ")"
@@ -62,6 +64,11 @@ def _guessed_main(page: Element) -> Element:
     with warnings.catch_warnings(action="ignore"):  # Of a SOCKS library that is not used.
         from trafilatura import extract
 
+    spell_out(page)  # Or it would drop what is raised, and count each list from 1.
+    for item in page.xpath("//ol/li[@label]"):
+        item.text = f"{item.attrib.pop('label')} {_CONTROL.sub('', item.text or '')}"
+    for numbered in page.iter("ol"):
+        numbered.tag = "ul"
     found = extract(html.tostring(page), output_format="html", favor_recall=True)
     return parse_html(found.encode(), "text/html; charset=utf-8") if found else page
 
