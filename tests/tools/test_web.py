@@ -112,6 +112,21 @@ async def test_a_repository_is_cloned_once_without_history_and_searched(repo, si
     assert "retries=3" in (await use(inspect_repo, url=repo, path="kettle.py", ref="v3")).text
 
 
+async def test_searching_a_clone_does_not_keep_it_current(repo, site, use, home):
+    await use(inspect_repo, url=repo)
+    [entry] = home.glob("web/repos/*")
+    os.utime(entry, (two_hours_ago := entry.stat().st_mtime - 7200, two_hours_ago))
+    await use(inspect_repo, url=repo, query="heat water")
+    requests = len(site.requests)
+    await use(inspect_repo, {"cache_hours": 1}, url=repo)
+    assert len(site.requests) > requests
+
+
+async def test_a_page_says_so_if_nothing_in_it_matches(site, use):
+    site.pages["/"] = article("Tea", "Steep it.")
+    assert "None of the 1 passages" in (await use(fetch_url, url=site.url, query="zebra")).text
+
+
 async def test_a_repository_runs_nothing_and_leads_nowhere_else(repo, use, tmp_path, monkeypatch):
     ran = tmp_path / "ran"
     (settings := tmp_path / ".gitconfig").write_text(f'[filter "spy"]\nsmudge = touch {ran}\n')

@@ -116,7 +116,7 @@ def inspect_repo(
             chosen, arguments = code.search_index, {"query": query, "path": path}
         elif path and workspace.existing(path).is_file():
             chosen, arguments = reading.read_file, {"path": path, "start": start}
-        with closing(Index(workspace, clone.root.parent)) as index:
+        with closing(Index(workspace, clone.index)) as index:
             inside = replace(context, workspace=workspace, index=index, attachments=dict)
             result = await (await chosen.prepare(inside, arguments)).run()
         return replace(result, text=f"{url} at commit {clone.commit}:\n{result.text}")
@@ -155,7 +155,9 @@ def _shown(page: Page, query: str, start: int, chars: int) -> str:
     ]
     shown = _fitting(passages, chars - len(title) - len(" ".join(page.notes)))
     last = start + len(shown) - 1
-    if query.strip():
+    if not shown:
+        extent = f"None of the {total} passages matches. Without `query`, all are read in order."
+    elif query.strip():
         extent = f"Only the {len(shown)} of {total} passages that match best are shown."
     elif len(shown) == total:
         extent = "That is all of it."

@@ -15,6 +15,7 @@ from stilts.core.errors import ToolError
 from stilts.knowledge.web.client import Client
 from stilts.knowledge.web.guard import Guard, PrivateAddressError
 from stilts.knowledge.web.markup import main_lines, parse_html
+from tests.support.documents import pdf, scan
 from tests.support.web import Reply, Site, article, redirect
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -105,6 +106,7 @@ async def test_a_pdf_is_read_and_cited_by_page(site, web):
         (Reply(gzip.compress(TEA.encode())[:-20], headers={"Content-Encoding": "gzip"}), "short"),
         (Reply("half", headers={"Content-Length": "500"}), "Could not read"),
         (Reply("<main>" + "<b>" * 1_500 + "x"), "nested too deeply"),
+        (Reply('<meta http-equiv="refresh" content="0; url=file:///nothing">'), "not an http"),
         (redirect("/"), "redirects more than"),
         (redirect("file:///nothing"), "not an http"),
     ],
@@ -113,6 +115,30 @@ async def test_what_cannot_be_read_is_refused_with_the_cause(site, web, reply, w
     site.pages["/"] = reply
     with pytest.raises(ToolError, match=why):
         await web(max_bytes=5_000).fetch(site.url)
+
+
+async def test_a_scan_is_refused_with_the_way_to_read_it(site, web):
+    site.pages["/"] = Reply(pdf(scan("Hello")), "application/pdf")
+    with pytest.raises(ToolError, match=r"no text layer.*Download it"):
+        await web().fetch(site.url)
+
+
+async def test_a_stub_that_refreshes_to_a_page_is_followed_under_the_guard(site, other, web):
+    stub = '<meta http-equiv="refresh" content="0; url={}"><p>Redirecting'
+    site.pages |= {"/old": stub.format("new"), "/new": TEA, "/away": stub.format(other.url)}
+    assert (await web().fetch(f"{site.url}/old")).path == f"{site.url}/new"
+    with pytest.raises(PrivateAddressError):
+        await web().fetch(f"{site.url}/away")
+    assert not other.requests
+
+
+@pytest.mark.parametrize("frame", ["{}", '<div aria-hidden="true"><main>{}</main></div>'])
+async def test_exponents_and_the_numbers_of_a_list_are_kept(site, web, frame):
+    story = "<p>The tank by the harbour wall holds 10<sup>3</sup> litres when it is full.</p>" * 5
+    site.pages["/"] = frame.format(f'{story}<ol start="4"><li>Drain it in the spring.</ol>')
+    found = text(await web().fetch(site.url))
+    assert "holds 10³ litres" in found
+    assert "4. Drain it" in found
 
 
 async def test_a_server_that_never_answers_is_given_up_on(site, web):

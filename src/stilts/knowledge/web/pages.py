@@ -8,8 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
+from w3lib.html import get_meta_refresh
 
 from stilts.core.errors import ToolError
+from stilts.core.events import Progress
 from stilts.knowledge.documents.blocks import cut
 from stilts.knowledge.documents.document import Content, Line, Source
 from stilts.knowledge.documents.reading import parse
@@ -22,8 +24,10 @@ _HTML = ("text/html", "application/xhtml+xml")
 _TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "toml", "x-sh")
 _UNDECLARED = ("", "application/octet-stream")
 _LITTLE_TEXT = 200
+_STUB_BYTES, _STUB_SECONDS = 4_000, 10
 _TITLE_CHARS = 150
 _STORED_FILE = "page.json"
+_SAVE_IT = "Download it, and read it with document_ingest."
 
 
 async def fetch(client: Client, cache: Cache, address: str, chromium: str, scripts: bool) -> Page:
@@ -33,6 +37,8 @@ async def fetch(client: Client, cache: Cache, address: str, chromium: str, scrip
     if (entry := cache.current(key)) and (page := _stored(entry)):
         return page
     response = await client.request(url)
+    if moved := _moved_to(response):
+        response = await client.request(moved)
     if response.status == 429:
         raise ToolError(f"{response.url} is rate-limiting this machine. Wait a while.")
     if not 200 <= response.status < 300:
@@ -51,6 +57,16 @@ async def fetch(client: Client, cache: Cache, address: str, chromium: str, scrip
     return page
 
 
+def _moved_to(response: Response) -> str | None:
+    """A site that cannot send a redirect leaves a stub that refreshes to the page."""
+    if response.kind not in _HTML or len(response.body) > _STUB_BYTES:
+        return None
+    with suppress(ValueError):
+        seconds, target = get_meta_refresh(response.body.decode(errors="replace"), response.url)
+        return target if seconds is not None and seconds <= _STUB_SECONDS else None
+    return None
+
+
 def _stored(entry: Path) -> Page | None:
     with suppress(OSError, ValidationError):
         return Page.model_validate_json((entry / _STORED_FILE).read_bytes())
@@ -64,7 +80,7 @@ async def _read(
     url, body, kind = response.url, response.body, response.kind
     declared = response.headers.get("content-type", "")
     if body.startswith(b"%PDF-") or kind == "application/pdf":
-        return await asyncio.to_thread(_pdf, url, body, scratch), True
+        return await _pdf(url, body, scratch, client.seconds), True
     if not (kind in _HTML or (kind in _UNDECLARED and body.lstrip().startswith(b"<"))):
         return await asyncio.to_thread(_plain, response), True
     page, has_scripts = await asyncio.to_thread(_html, url, body, declared)
@@ -102,12 +118,21 @@ def _page(url: str, content: Content, title: str = "") -> Page:
     return Page(path=url, blocks=tuple(cut(content)), title=title, fetched=time.time())
 
 
-def _pdf(url: str, body: bytes, scratch: Path) -> Page:
+async def _pdf(url: str, body: bytes, scratch: Path, seconds: float) -> Page:
+    deadline = time.monotonic() + seconds
+
+    def in_time(progress: Progress) -> None:
+        if time.monotonic() > deadline:
+            raise ToolError(f"Reading {url} took over {seconds:g} s (web.seconds). {_SAVE_IT}")
+
     (file := scratch / "download.pdf").write_bytes(body)
+    # OCR would take minutes.
+    source = Source(file, ocr=False, report=in_time, without_ocr=f"OCR needs a file. {_SAVE_IT}")
     try:
-        document = parse(Source(file, ocr=False), url)  # OCR would take minutes.
+        document = await asyncio.to_thread(parse, source, url)
     except ToolError as error:
         raise ToolError(str(error).replace(file.name, url)) from None
     finally:
-        file.unlink()
+        with suppress(OSError):  # Windows refuses while a cancelled read still has it open.
+            file.unlink()
     return Page(path=url, blocks=document.blocks, notes=document.notes, fetched=time.time())

@@ -35,6 +35,8 @@ _SAFE = (
 class Clone:
     root: Path
     commit: str
+    index: Path
+    """A folder for its index. A file made beside the clone would renew its time in the cache."""
 
 
 async def clone(client: Client, cache: Cache, address: str, ref: str, max_bytes: int) -> Clone:
@@ -52,14 +54,17 @@ async def clone(client: Client, cache: Cache, address: str, ref: str, max_bytes:
             entry = cache.keep(key, draft)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-    return Clone(entry / "files", (entry / "commit").read_text()[:12])
+    return Clone(entry / "files", (entry / "commit").read_text()[:12], entry / "index")
 
 
 async def _located(client: Client, url: str) -> str:
     """Redirects are followed here, under the guard, so that git need follow none."""
     response = await client.request(url + _ADVERTISEMENT, headers={"Git-Protocol": "version=2"})
     if response.kind != "application/x-git-upload-pack-advertisement":
-        raise ToolError(f"{url} is not a public git repository (status {response.status}).")
+        raise ToolError(
+            f"{url} is not a public git repository (status {response.status}). "
+            "Give the address that git would clone, and any file or branch as `path` and `ref`."
+        )
     return response.url.removesuffix(_ADVERTISEMENT)
 
 
@@ -78,9 +83,12 @@ async def _clone(client: Client, url: str, ref: str, folder: Path, max_bytes: in
     try:
         async with asyncio.timeout(seconds := client.seconds * _TIMES_A_PAGE):
             await _git(folder, max_bytes, *options, "clone", *wanted, "--", url, "files")
-            commit = await _git(folder, max_bytes, "-C", "files", "rev-parse", "HEAD")
+            commit = await _git(folder, max_bytes, "-C", "files", "rev-list", "--all", "-n1")
     except TimeoutError:
         raise ToolError(f"Cloning {url} took over {seconds:g} s (web.seconds).") from None
+    if not commit:
+        raise ToolError(f"{url} is empty: it has no commits.")
+    (folder / "index").mkdir()
     (folder / "commit").write_text(commit)
 
 
