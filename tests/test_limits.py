@@ -26,7 +26,7 @@ SOURCES = {
     "A document, picture or table": [f"{DOCUMENTS}.files.MAX_BYTES"],
     "A document in a text format": [f"{DOCUMENTS}.text.MAX_BYTES", f"{DOCUMENTS}.files.MAX_LINES"],
     "An Office or EPUB file, unpacked": [
-        " ".join(f"{DOCUMENTS}.{kind}._MAX_UNPACKED" for kind in ("docx", "pptx", "epub")),
+        f"{DOCUMENTS}.files.MAX_UNPACKED",
         f"{DOCUMENTS}.xlsx._MAX_UNPACKED",
         *(f"{DOCUMENTS}.files.{n}" for n in ("_HARMLESS_BYTES", "_MAX_RATIO", "_MAX_MEMBERS")),
     ],
