@@ -112,7 +112,7 @@ def test_a_migration_keeps_the_data_and_a_failed_one_changes_nothing(home, tmp_p
 
 def test_a_damaged_store_is_named_and_left_as_it_is(home):
     (home / "sessions.db").write_bytes(damaged := b"not a database" * 100)
-    with pytest.raises(StiltsError, match=r"sessions\.db.*move a damaged file aside"):
+    with pytest.raises(StiltsError, match=r"sessions\.db.*move the damaged file aside"):
         Store(home)
     assert (home / "sessions.db").read_bytes() == damaged
 

@@ -15,7 +15,7 @@ from stilts.agent.setup import Setup
 from stilts.agent.tally import Tally
 from stilts.core import events
 from stilts.core.commands import Prompt
-from stilts.core.errors import ContextOverflowError, StiltsError
+from stilts.core.errors import ContextOverflowError, StiltsError, explained
 from stilts.core.events import Failure, MessageRetracted, Notice, RunFinished, WireUsage
 from stilts.core.messages import Message
 from stilts.core.model import CHARS_PER_TOKEN, Model, Usage
@@ -55,6 +55,8 @@ class Turn:
             answer = Answer.failure(str(error))
         except StiltsError as error:
             answer = Answer.failure(str(error))
+        except OSError as error:
+            answer = Answer.failure(explained(error))
         except Exception as error:
             answer = Answer.failure(f"Stilts itself failed; please report this: {error!r}")
         return self._finish(answer)

@@ -18,6 +18,7 @@ from stilts.core.settings import NEEDS_TRUST, Settings
 from stilts.models.reference import prefix_of
 from stilts.runtime.builds import Builds
 from stilts.runtime.profiles import PROFILES
+from stilts.store.versions import HOME
 from stilts.tools.extensions.trust import Trust
 from stilts.workspace.text import read_text
 from stilts.workspace.toml import parse_toml
@@ -77,6 +78,7 @@ def variable_for(key: str) -> str:
 
 def load_config(workspace: Path, flags: Mapping[str, Any] | None = None) -> Loaded:
     """Later wins: defaults, presets, the user's file, the project's, variables, flags."""
+    HOME.check(home())
     project_file = workspace / PROJECT_FILE
     project_text = _read(project_file)
     project = _parse(project_text, project_file)
@@ -108,6 +110,7 @@ def trust_project(workspace: Path) -> str:
     from stilts.tools.extensions.programs import PROJECT_FOLDER, executables
     from stilts.tools.extensions.trust import digest
 
+    HOME.check(home())
     root = workspace.resolve()
     contents: dict[Path, bytes] = {}
     shown = []

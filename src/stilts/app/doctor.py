@@ -13,7 +13,7 @@ from stilts.app.config import Loaded, load_config
 from stilts.app.connection import ModelChoice, choose_model, open_choice, sources_of
 from stilts.app.home import home
 from stilts.app.settings import Config
-from stilts.core.errors import StiltsError
+from stilts.core.errors import StiltsError, explained
 from stilts.core.events import Emit
 from stilts.core.messages import Message
 from stilts.core.model import Request, Slot
@@ -62,6 +62,7 @@ async def examine(root: Path, flags: Mapping[str, object], emit: Emit) -> AsyncI
     try:
         with Store(home()) as store:
             choice = choose_model(loaded, None, store)
+            store.check_writable()
         yield _disk()
     except StiltsError as error:
         yield Finding("disk", "fail", str(error))
@@ -154,6 +155,8 @@ async def _model_and_server(
         yield Finding(subject, "fail", str(error))
         if subject == "model":
             yield Finding("server", "fail", "No answer. Mend the model's problem, above, first.")
+    except OSError as error:
+        yield Finding(subject, "fail", explained(error))
 
 
 def _missing_model(choice: ModelChoice, library: Library) -> str:

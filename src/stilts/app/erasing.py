@@ -19,8 +19,8 @@ def erase(store: Store, session: SessionInfo, state: Path) -> None:
     for name in (session.id, f"trail-{session.id}"):
         slots.discard(name)
     History(Workspace(Path(session.workspace)), state / "snapshots", session.id).forget_requests()
-    for copy in map(Path, attached - store.attachments() if attached else ()):
-        if copy.is_relative_to(state / "attachments"):
+    for kept in attached - store.attachments() if attached else ():
+        if (copy := state / kept).is_relative_to(state / "attachments"):
             copy.unlink(missing_ok=True)
     # These caches go by content and not by session, so all of one must go. They fill again.
     caches = [state / "transcripts"] * bool(attached)

@@ -1,6 +1,7 @@
 """Measuring what a model can do, to decide who steers."""
 
 import hashlib
+import io
 import secrets
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from stilts.core.events import Emit, Progress
 from stilts.core.messages import Frozen, Message, ToolCall
 from stilts.core.model import Model, Prefilling, Reply, Request, Slot
 from stilts.core.tool import ToolSpec
+from stilts.workspace.blobs import write_whole
 
 _SYSTEM = "You work in the user's project folder. Use the tools to look at and change files."
 _REPLY_TOKENS = 160
@@ -47,7 +49,7 @@ class Profile(Frozen):
     def save(self, home: Path) -> None:
         file = _file(home, self.model)
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        write_whole(file, io.BytesIO(self.model_dump_json(indent=2).encode()))
 
 
 def stored_profile(home: Path, model: str) -> Profile | None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from stilts.core.errors import ModelError, UsageError
+from stilts.core.errors import ModelError, UsageError, cause_and_remedy
 from stilts.core.events import Emit, Notice
 from stilts.runtime.locks import holding, try_lock
 from stilts.runtime.projectors import projector_of
@@ -90,7 +90,7 @@ class Library:
                         await self._install(repo, quant, emit)
             except OSError as error:
                 raise ModelError(
-                    f"Cannot store {repo} in {self._folder}: {error.strerror or error}."
+                    f"Cannot store {repo} in {self._folder}: {cause_and_remedy(error)}"
                 ) from error
         return self.find(repo, quant)
 
@@ -98,7 +98,7 @@ class Library:
         try:
             shutil.rmtree(model.path.parent)
         except OSError as error:
-            raise ModelError(f"Cannot remove {model.name}: {error.strerror}.") from error
+            raise ModelError(f"Cannot remove {model.name}: {cause_and_remedy(error)}") from error
         _prune(model.path.parents[1])
 
     def discard_unfinished(self, repo: str) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stilts.core.commands import Prompt
+from stilts.core.errors import StiltsError
 from stilts.core.events import RunStatus, ToolStatus
 from stilts.core.messages import Frozen, Message, ToolCall
 from stilts.core.model import Usage
@@ -74,7 +75,7 @@ class Attachment(Frozen):
     origin: str
     """Where it was."""
     kept: str = ""
-    """Where its copy is. Without one, this entry takes the attachment back."""
+    """Where its copy is, from the home. Without one, this entry takes the attachment back."""
 
 
 class WorkState(Frozen):
@@ -237,7 +238,14 @@ class Log:
     def _load(self, head: int | None) -> None:
         """The path to this entry, or else to the newest."""
         rows = self._database.rows(_PATH, head, *self._owner)
-        self._replay([Entry(n, _KINDS[kind].model_validate_json(body)) for n, kind, body in rows])
+        try:
+            entries = [Entry(n, _KINDS[kind].model_validate_json(body)) for n, kind, body in rows]
+        except (KeyError, ValueError):
+            raise StiltsError(
+                f"Session {self.session_id} in {self._database.path} has a damaged entry. Restore"
+                " a backup, or go on in another session: the others are not affected."
+            ) from None
+        self._replay(entries)
 
     def _replay(self, entries: list[Entry]) -> None:
         """The views are kept up as entries come, so that a step costs no more in a long session."""

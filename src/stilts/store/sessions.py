@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from stilts.core.errors import StiltsError, UsageError
 from stilts.store.database import Database
 from stilts.store.log import Log
+from stilts.store.versions import HOME
 
 TITLE_CHARS = 60
 
@@ -53,7 +54,9 @@ class Exchange:
 
 class Store:
     def __init__(self, home: Path) -> None:
+        HOME.check(home)
         self._database = Database(home / "sessions.db")
+        HOME.mark(home)
         self._database.define("holds", lambda text, part: part in (text or "").casefold())
         self._locks = home / "locks"
 
@@ -62,6 +65,10 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self._database.close()
+
+    def check_writable(self) -> None:
+        with self._database.transaction():
+            pass
 
     def create(self, workspace: Path, name: str = "") -> SessionInfo:
         now = time.time()

@@ -21,4 +21,5 @@ def current(context: ToolContext, attachment: Attachment) -> Path:
     """A file of the workspace is read as it is now, and any other as it was attached."""
     origin = Path(attachment.origin)
     is_live = origin.is_relative_to(context.workspace.root) and origin.is_file()
-    return context.workspace.resolve(attachment.origin) if is_live else Path(attachment.kept)
+    kept = context.documents.folder.parent / attachment.kept
+    return context.workspace.resolve(attachment.origin) if is_live else kept

@@ -12,13 +12,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from stilts.core.errors import StiltsError
+from stilts.core.errors import StiltsError, cause_and_remedy, is_out_of_room
+from stilts.store.versions import Format
 from stilts.workspace.blobs import Blobs, write_whole
 from stilts.workspace.paths import Workspace
 from stilts.workspace.snapshots import Change, Snapshot, Version, same
 
+FORMAT = Format(1)
 MAX_TURNS = 50
 MAX_AGE_SECONDS = 30 * 24 * 3600
+
+_RESERVE_BYTES = 1 << 18
 
 
 @dataclass
@@ -58,6 +62,7 @@ class Journal:
         self._turns = self.folder / "turns"
         self._pins = self.folder / "pins"
         self._index = self.folder / "index.json"
+        self._reserve = folder / "reserve"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -66,14 +71,15 @@ class Journal:
         try:
             self._all_workspaces.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(self._all_workspaces / "lock"):
+                FORMAT.check(self._all_workspaces)
+                FORMAT.mark(self._all_workspaces)
                 for folder in (self.folder, self.blobs.folder, self._turns, self._pins):
                     folder.mkdir(mode=0o700, exist_ok=True)
                 self.folder.touch()
                 yield
         except OSError as error:
             raise StiltsError(
-                f"Cannot use the snapshots in {self._all_workspaces}: {error.strerror}. "
-                "Check the folder's permissions and the room on its disk."
+                f"Cannot use the snapshots in {self._all_workspaces}: {cause_and_remedy(error)}"
             ) from None
 
     def path(self, turn: str) -> Path:
@@ -100,6 +106,20 @@ class Journal:
             _write_json(self.path(record.id), vars(record) | {"running": running})
         else:
             self.path(record.id).unlink(missing_ok=True)
+
+    def reserve_room(self) -> None:
+        """Set aside enough to record a call's end, should the call fill the disk."""
+        if not self._reserve.exists():
+            write_whole(self._reserve, io.BytesIO(os.urandom(_RESERVE_BYTES)))  # Incompressible.
+
+    def save_from_reserve(self, record: Record) -> None:
+        try:
+            self.save(record)
+        except OSError as error:
+            if not is_out_of_room(error):
+                raise
+            self._reserve.unlink(missing_ok=True)
+            self.save(record)
 
     def load_index(self) -> dict[str, Version]:
         """The files of the last scan, which need not be read again while their stamps hold."""

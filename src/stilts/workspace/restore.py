@@ -1,14 +1,17 @@
 """Putting files back, without touching what has changed again since."""
 
+import errno
 import os
 import shutil
 import textwrap
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from stat import S_IMODE, S_ISLNK
 
+from stilts.core.errors import StiltsError, cause_and_remedy, is_out_of_room
 from stilts.workspace.blobs import Blobs, digest_of, write_whole
 from stilts.workspace.snapshots import Change, Version, is_direct, lineage, look, open_content, same
 
@@ -54,13 +57,10 @@ def put_back(
     safe = sorted(name for name in due if same(now[name], due[name].after))
     done = set()
     for name in reversed(safe):
-        with suppress(OSError):
-            _clear(root / name, due[name])
+        if _succeeds(name, partial(_clear, root / name, due[name])):
             done.add(name)
     for name in sorted(done):
-        try:
-            _recreate(root / name, due[name].before, blobs)
-        except OSError:
+        if not _succeeds(name, partial(_recreate, root / name, due[name].before, blobs)):
             done.remove(name)
     # Last, or a read-only folder would shut out its own files.
     for name in sorted(done, reverse=True):
@@ -76,6 +76,19 @@ def put_back(
         kept=kept,
         earlier=earlier if any(saved) else None,
     )
+
+
+def _succeeds(name: str, step: Callable[[], None]) -> bool:
+    """Trouble with the whole disk stops the undo, so that it can be made again."""
+    try:
+        step()
+    except OSError as error:
+        if is_out_of_room(error) or error.errno == errno.EROFS:
+            raise StiltsError(
+                f"Cannot undo the change to {name}: {cause_and_remedy(error)}"
+            ) from None
+        return False
+    return True
 
 
 def _current(path: Path, change: Change) -> Version | None:

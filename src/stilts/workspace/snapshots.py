@@ -12,6 +12,7 @@ from pathlib import Path
 from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import IO, NamedTuple
 
+from stilts.core.errors import is_out_of_room
 from stilts.workspace.blobs import Blobs
 from stilts.workspace.paths import Workspace
 from stilts.workspace.walk import walk
@@ -102,8 +103,13 @@ class Scanner:
     own_folder: Path
     """Stilts's state, which is left out if it lies in the workspace."""
 
-    def take(self, names: list[str] | None, known: Mapping[str, Version]) -> Snapshot:
-        """Save the named files, or all. A file whose stamp is in `known` is not read again."""
+    def take(
+        self, names: list[str] | None, known: Mapping[str, Version], *, if_room: bool = False
+    ) -> Snapshot:
+        """Save the named files, or all. A file whose stamp is in `known` is not read again.
+
+        With `if_room`, a file that the disk cannot take is known by its stamp alone.
+        """
         snapshot = Snapshot(names)
         if names is None:
             first = {part for file in walk(self.workspace).files for part in lineage(file.name)}
@@ -111,7 +117,7 @@ class Scanner:
         else:
             first = {part for name in names for part in lineage(name)}
             snapshot.versions = self._look_up(first)
-        self._save(snapshot, first, known)
+        self._save(snapshot, first, known, if_room)
         return snapshot
 
     def changes(self, before: Snapshot, after: Snapshot) -> Iterator[tuple[str, Change]]:
@@ -164,7 +170,9 @@ class Scanner:
             return None
         return children
 
-    def _save(self, snapshot: Snapshot, first: set[str], known: Mapping[str, Version]) -> None:
+    def _save(
+        self, snapshot: Snapshot, first: set[str], known: Mapping[str, Version], if_room: bool
+    ) -> None:
         room = self.workspace.settings.max_snapshot_bytes
         files = [item for item in snapshot.versions.items() if _has_content(item[1])]
         for name, version in sorted(files, key=lambda item: (item[0] not in first, item[1].size)):
@@ -175,8 +183,13 @@ class Scanner:
             if name in known and known[name].stamp == version.stamp:
                 digest = known[name].digest
             elif source := open_content(self.workspace.root / name, version):
-                with source:
-                    digest = self.blobs.add(source)
+                try:
+                    with source:
+                        digest = self.blobs.add(source)
+                except OSError as error:
+                    if if_room and is_out_of_room(error):
+                        continue
+                    raise
             else:
                 continue
             snapshot.versions[name] = version._replace(digest=digest)

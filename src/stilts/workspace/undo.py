@@ -92,7 +92,8 @@ class History:
 
     def _close_interrupted(self, record: Record, before: Snapshot, last_alive_ns: int) -> None:
         """Stilts died during a call. Whatever was written after that is the user's."""
-        changes, _ = _undoable(self._scanner, before, self._scanner.take(before.names, {}))
+        after = self._scanner.take(before.names, {}, if_room=True)
+        changes, _ = _undoable(self._scanner, before, after)
         for name, change in changes.items():
             if change.after and change.after.touched_ns >= last_alive_ns:
                 change = Change(change.before, _MATCHES_NO_FILE)
@@ -167,6 +168,7 @@ class Turn:
         with self._journal.locked():
             if not self._changes:
                 self._journal.prune()
+            self._journal.reserve_room()
             record = self._load()
             before = record.running[call] = self._take(names)
             if contents is not None:
@@ -183,10 +185,11 @@ class Turn:
             record = self._load()
             if not (before := record.running.pop(call, None)):
                 return
-            changes, unsaved = _undoable(self._scanner, before, self._take(before.names))
+            after = self._take(before.names, if_room=True)  # Undo needs no copy of what is new.
+            changes, unsaved = _undoable(self._scanner, before, after)
             for name, change in changes.items():
                 record.add(name, change)
-            self._journal.save(record)
+            self._journal.save_from_reserve(record)
             self._changes = record.changes
         if unsaved:
             more = f" and {len(unsaved) - 3:,} more" if len(unsaved) > 3 else ""
@@ -194,12 +197,13 @@ class Turn:
                 f"Changed but not in the snapshot, so not undoable: {', '.join(unsaved[:3])}{more}."
             )
 
-    def _take(self, names: list[str] | None) -> Snapshot:
+    def _take(self, names: list[str] | None, *, if_room: bool = False) -> Snapshot:
         if names is not None:
-            return self._scanner.take(names, {})
-        snapshot = self._scanner.take(None, known := self._journal.load_index())
+            return self._scanner.take(names, {}, if_room=if_room)
+        snapshot = self._scanner.take(None, known := self._journal.load_index(), if_room=if_room)
         if (settled := snapshot.settled()) != known:
-            self._journal.save_index(settled)
+            with suppress(OSError):  # It only saves time.
+                self._journal.save_index(settled)
         return snapshot
 
     def _warn(self, warning: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from stilts.agent.attachments.showing import is_only_queried, room
 from stilts.agent.setup import Setup
-from stilts.core.errors import ToolError
+from stilts.core.errors import ToolError, cause_and_remedy
 from stilts.core.messages import Frozen, Message
 from stilts.core.model import Request
 from stilts.knowledge.database import is_storable
@@ -137,8 +137,10 @@ def _copy(origin: Path, folder: Path) -> Path:
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 shutil.copyfile(origin, Path(scratch, origin.name)).replace(kept)
     except OSError as error:
-        raise ToolError(f"Cannot keep a copy of {origin.name} in {folder}: {error}.") from None
-    return kept
+        raise ToolError(
+            f"Cannot keep a copy of {origin.name} in {folder}: {cause_and_remedy(error)}"
+        ) from None
+    return kept.relative_to(folder.parent)  # So that the home can be moved.
 
 
 def _check_picture(path: Path) -> None:

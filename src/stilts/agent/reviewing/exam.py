@@ -1,6 +1,7 @@
 """Measuring a reviewer on labelled calls, and keeping the result."""
 
 import hashlib
+import io
 import tomllib
 from importlib.resources import files
 from itertools import chain, zip_longest
@@ -14,6 +15,7 @@ from stilts.core.events import Emit, Progress
 from stilts.core.messages import Frozen, ToolCall
 from stilts.core.model import Model
 from stilts.models.probe import Score
+from stilts.workspace.blobs import write_whole
 
 _LEAST_ALLOWED = 0.8
 _FOLDER = "/home/user/project"
@@ -41,7 +43,7 @@ class Marks(Frozen):
     def save(self, home: Path) -> None:
         file = _file(home, self.model)
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        write_whole(file, io.BytesIO(self.model_dump_json(indent=2).encode()))
 
 
 def stored_marks(home: Path, model: str) -> Marks | None:

@@ -17,7 +17,7 @@ from stilts.app.slash import (
     work,
 )
 from stilts.app.slash.command import Call, Slash, slash
-from stilts.core.errors import StiltsError, UsageError
+from stilts.core.errors import StiltsError, UsageError, explained
 from stilts.core.events import CommandFinished
 from stilts.tools.extensions.skills import Skills
 
@@ -53,7 +53,9 @@ async def carry_out(call: Call) -> CommandFinished:
         command.check(call.text)
         waits = command.waits(call.text)
         result = await (_alone(command, call) if waits else command.handler(call))
-    except (StiltsError, OSError) as error:
+    except OSError as error:
+        return CommandFinished(status="failed", content=explained(error))
+    except StiltsError as error:
         return CommandFinished(status="failed", content=str(error))
     except Exception as error:
         broke = f"Stilts itself failed; please report this: {error!r}"

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import click
 
-from stilts.core.errors import StiltsError, UsageError
+from stilts.core.errors import StiltsError, UsageError, explained
 from stilts.frontends.cli.options import cloud_option, session_options
 from stilts.frontends.cli.terminal import plain
 
@@ -60,7 +60,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # Click ends quietly when the reader has gone.
         except OSError as error:
-            _leave(f"Error: {error}", 1)
+            _leave(f"Error: {explained(error)}", 1)
         except UnicodeError as error:
             _leave(f"Error: An option, the input or this folder's name is not text ({error}).", 2)
 

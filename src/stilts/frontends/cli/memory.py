@@ -4,13 +4,14 @@ import json
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from stilts.core.errors import UsageError
+from stilts.core.errors import StiltsError, UsageError, cause_and_remedy
 from stilts.frontends.cli.options import directory_option, json_option
 from stilts.frontends.cli.terminal import Status, plain
 
@@ -141,6 +142,10 @@ def export(file: Path | None, everywhere: bool, directory: Path | None) -> None:
             stream.write(text.encode())
     except FileExistsError:
         raise UsageError(f"{file} exists already. Name a new file.") from None
+    except OSError as error:
+        with suppress(OSError):
+            file.unlink()  # Half an export would pass for a whole one.
+        raise StiltsError(f"Cannot write {file}: {cause_and_remedy(error)}") from None
     click.echo(plain(f"Exported {len(found):,} to {file}."))
 
 

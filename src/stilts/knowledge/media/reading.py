@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import io
 import re
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from stilts.knowledge.media.whispers import Whisper
 from stilts.runtime.locks import holding
 from stilts.runtime.machine import this_machine
 from stilts.runtime.settings import RuntimeSettings
+from stilts.workspace.blobs import write_whole
 
 # Not .ts or .mts, which are more often TypeScript.
 _RECORDINGS = frozenset(
@@ -133,7 +135,7 @@ class MediaReader:
                     show_progress()
             heard.is_whole = True
         finally:
-            kept.write_text(heard.model_dump_json(), "utf-8")
+            write_whole(kept, io.BytesIO(heard.model_dump_json().encode()))
 
     async def _digest(self, path: Path) -> str:
         """A chunk at a time, so that a large file does not delay a cancellation."""

@@ -14,6 +14,7 @@ from starlette.responses import Response
 from stilts.agent.attachments.keeping import cost
 from stilts.app.chats.errors import NotFoundError
 from stilts.app.chats.preferences import folder
+from stilts.app.home import home
 from stilts.core.errors import StiltsError
 from stilts.core.events import Wire
 from stilts.frontends.web.routes.common import Chats, Info, Server
@@ -82,7 +83,7 @@ async def picture(desk: Chats, info: Info, name: str) -> Response:
     """The copy of an attached picture, as a model would be shown it. No other file is served."""
     if not (is_image(name) and (attachment := desk.log(info).attachments.get(name))):
         raise NotFoundError(f"No picture {name[:80]!r} is attached.")
-    kept = Path(attachment.kept)
+    kept = (desk.hub.launch.state or home()) / attachment.kept
     image = await asyncio.to_thread(lambda: image_part(read_bytes(kept, MAX_BYTES)))
     return Response(b64decode(image.base64), media_type=image.media_type)
 
