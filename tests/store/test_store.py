@@ -133,3 +133,17 @@ def test_recent_sessions_are_those_last_spoken_in(store, tmp_path):
     store.read(first).append(Message.user("again"))
     assert [session.id for session in store.recent(tmp_path)] == [first.id, second.id]
     assert [session.id for session in store.recent(limit=2)] == [first.id, elsewhere.id]
+
+
+def test_a_deleted_sessions_prompts_leave_the_history(store, tmp_path):
+    gone, _ = used(store, tmp_path, "café"), used(store, tmp_path, "other")
+    for text in ("Hello from café", "Hello from other", "Hello"):
+        store.keep_typed(tmp_path, text)
+    store.delete(gone)
+    assert store.typed(tmp_path) == ["Hello from other", "Hello"]
+
+
+def test_a_home_may_have_any_name(tmp_path):
+    with Store(home := tmp_path / "a #b %41 é") as store:
+        used(store, tmp_path)
+    assert query(home, "SELECT count(*) FROM entries") == [(1,)]

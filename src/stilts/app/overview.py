@@ -1,7 +1,6 @@
 """What a front end shows of a session beside its events. Reading it never loads a model."""
 
 import asyncio
-import json
 from dataclasses import dataclass
 
 from stilts.agent.session import Session
@@ -16,7 +15,7 @@ from stilts.store.log import RunEnd
 from stilts.store.sessions import SessionInfo, Store
 from stilts.workspace.walk import walk
 
-_KEPT_PROMPTS, _LONGEST_KEPT_PROMPT = 200, 10_000
+_LONGEST_KEPT_PROMPT = 10_000
 _LISTED_SESSIONS = 500
 
 
@@ -47,7 +46,6 @@ class Overview:
         self.root = session.setup.toolbox.context.workspace.root
         self._session = session
         self._guidance = session.setup.options.guidance
-        self._prompts_key = f"prompts:{self.root}"
 
     @property
     def has_begun(self) -> bool:
@@ -113,13 +111,12 @@ class Overview:
     def prompts(self) -> list[str]:
         """What was typed in this folder, oldest first."""
         with Store(home()) as store:
-            return list(json.loads(store.remembered(self._prompts_key) or "[]"))
+            return store.typed(self.root)
 
     def keep_prompt(self, text: str) -> None:
         if len(text) <= _LONGEST_KEPT_PROMPT:
-            kept = [*(each for each in self.prompts() if each != text), text][-_KEPT_PROMPTS:]
             with Store(home()) as store:
-                store.remember(self._prompts_key, json.dumps(kept))
+                store.keep_typed(self.root, text)
 
     def resumable(self, *, everywhere: bool) -> list[Resumable]:
         """Newest first. What was said is given only for this folder's."""

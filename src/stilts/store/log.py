@@ -243,7 +243,7 @@ class Log:
         except (KeyError, ValueError):
             raise StiltsError(
                 f"Session {self.session_id} in {self._database.path} has a damaged entry. Restore"
-                " a backup, or go on in another session: the others are not affected."
+                " a backup, or delete that session. The others are not affected."
             ) from None
         self._replay(entries)
 

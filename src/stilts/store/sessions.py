@@ -1,9 +1,10 @@
 """Finding, creating and claiming sessions."""
 
+import json
 import secrets
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -17,6 +18,7 @@ from stilts.store.versions import HOME
 
 TITLE_CHARS = 60
 
+_KEPT_PROMPTS = 200
 _LISTING = """
     SELECT sessions.*, pin.key IS NOT NULL AS pinned
     FROM sessions LEFT JOIN remembered AS pin ON pin.key = 'pin:' || id
@@ -30,6 +32,17 @@ _LISTING = """
         )
     )
     ORDER BY pinned DESC, updated DESC LIMIT ?2 OFFSET ?3
+"""
+_FORGET_TYPED = """
+    UPDATE remembered SET value = (
+        SELECT json_group_array(typed.value) FROM json_each(remembered.value) AS typed
+        WHERE NOT EXISTS (
+            SELECT 1 FROM entries WHERE session = ?1 AND json_valid(body)
+            AND json_extract(body, '$.role') = 'user'
+            AND substr(json_extract(body, '$.parts[0].text'), -length(typed.value)) = typed.value
+        )
+    )
+    WHERE key = 'prompts:' || ?2
 """
 
 
@@ -98,8 +111,9 @@ class Store:
         return bool(self.remembered(f"pin:{session.id}"))
 
     def delete(self, session: SessionInfo) -> None:
-        """With its log, and whatever is remembered under a key that ends in its id."""
-        with self.claim(session), self._database.transaction():
+        """With its log, its prompts in the history, and whatever has a key that ends in its id."""
+        with self._lock(session), self._database.transaction():
+            self._database.rows(_FORGET_TYPED, session.id, session.workspace)
             self._database.rows("DELETE FROM sessions WHERE id = ?", session.id)
             self._database.rows("DELETE FROM remembered WHERE key GLOB ?", f"*[: ]{session.id}")
         self._database.rows("PRAGMA wal_checkpoint(TRUNCATE)")  # The log holds the old pages.
@@ -194,13 +208,7 @@ class Store:
     @contextmanager
     def claim(self, session: SessionInfo) -> Iterator[Log]:
         """The log, for the one process that runs the session. A crash frees the claim."""
-        try:
-            held = FileLock(self._locks / f"{session.id}.lock").acquire(blocking=False)
-        except Timeout:
-            raise StiltsError(
-                f"Session {session.id} is open in another process. End it there, or start anew."
-            ) from None
-        with held:
+        with self._lock(session):
             yield self.read(session)
 
     def remember(self, key: str, value: str) -> None:
@@ -209,6 +217,23 @@ class Store:
     def remembered(self, key: str) -> str:
         rows = self._database.rows("SELECT value FROM remembered WHERE key = ?", key)
         return rows[0][0] if rows else ""
+
+    def typed(self, workspace: Path) -> list[str]:
+        """The history of prompts in a folder, oldest first."""
+        return list(json.loads(self.remembered(f"prompts:{workspace}") or "[]"))
+
+    def keep_typed(self, workspace: Path, text: str) -> None:
+        with self._database.transaction():
+            kept = [*(each for each in self.typed(workspace) if each != text), text]
+            self.remember(f"prompts:{workspace}", json.dumps(kept[-_KEPT_PROMPTS:]))
+
+    def _lock(self, session: SessionInfo) -> AbstractContextManager[object]:
+        try:
+            return FileLock(self._locks / f"{session.id}.lock").acquire(blocking=False)
+        except Timeout:
+            raise StiltsError(
+                f"Session {session.id} is open in another process. End it there, or start anew."
+            ) from None
 
     def _where(self, condition: str, *values: object, limit: int) -> list[SessionInfo]:
         query = f"SELECT * FROM sessions WHERE {condition} ORDER BY updated DESC LIMIT ?"
