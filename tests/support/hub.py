@@ -23,6 +23,8 @@ class Hub(ThreadingHTTPServer):
         """Another `Hub`, to which requests for files are redirected."""
         self.cuts = []
         """For each coming download, the number of bytes after which the connection drops."""
+        self.stalls = False
+        """At a cut, it waits for the client to go instead."""
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
@@ -77,6 +79,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(body[:cut])
+            if cut is not None and self.server.stalls:
+                self.rfile.read()
 
     def log_message(self, *_):
         pass

@@ -15,7 +15,7 @@ from stilts.agent.setup import Setup
 from stilts.agent.tally import Tally
 from stilts.core import events
 from stilts.core.commands import Prompt
-from stilts.core.errors import ContextOverflowError, StiltsError, explained
+from stilts.core.errors import ContextOverflowError, StiltsError, StoreError, explained
 from stilts.core.events import Failure, MessageRetracted, Notice, RunFinished, WireUsage
 from stilts.core.messages import Message
 from stilts.core.model import CHARS_PER_TOKEN, Model, Usage
@@ -53,6 +53,8 @@ class Turn:
                 self._log.branch_before(self._asked)  # Or every later turn would overflow too.
                 self._held = self._prompt if isinstance(error, NoRoomError) else None
             answer = Answer.failure(str(error))
+        except StoreError as error:  # An answer that could not be stored is still given.
+            answer = Answer.failure(str(error), self.run.shown if self.run else "")
         except StiltsError as error:
             answer = Answer.failure(str(error))
         except OSError as error:

@@ -18,6 +18,10 @@ class UsageError(StiltsError):
     exit_status = 2
 
 
+class StoreError(StiltsError):
+    """A database could not be read or written."""
+
+
 class ToolError(StiltsError):
     """A call was refused or failed. The message goes to whoever made it, a model included."""
 

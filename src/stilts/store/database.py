@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from stilts.core.errors import MAKE_ROOM, MAKE_WRITABLE, StiltsError, cause_and_remedy
+from stilts.core.errors import MAKE_ROOM, MAKE_WRITABLE, StoreError, cause_and_remedy
 from stilts.store.versions import newer
 
 # A released migration never changes: the store's version is the number of those applied.
@@ -152,8 +152,8 @@ class Database:
             is_refused = _code(error) == sqlite3.SQLITE_READONLY
             raise self._failure(_diagnosis((is_refused and self._obstacle) or error)) from None
 
-    def _failure(self, why: str) -> StiltsError:
-        return StiltsError(f"Cannot use the {self._name} {self.path}: {why}")
+    def _failure(self, why: str) -> StoreError:
+        return StoreError(f"Cannot use the {self._name} {self.path}: {why}")
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
