@@ -224,3 +224,29 @@ async def test_a_reply_without_end_is_stopped(tmp_path, monkeypatch):
     async with talking_to(ScriptedModel([TextDelta("It is ")] * 3), tmp_path, FILES) as talk:
         assert (await talk.ask("What is b?")).status == "failed"
     assert "passed 10 characters" in talk.seen(Failure)[0].error
+
+
+async def test_thinking_that_repeats_itself_is_stopped_and_kept_only_once(tmp_path):
+    model = ScriptedModel(says(thinking="Wait, let me check b again. " * 100), "It is 2.")
+    async with talking_to(model, tmp_path) as talk:
+        assert (await talk.ask("What is b?")).content == "It is 2."
+    assert model.abandoned == 1
+    assert sum(m.thinking.count("check b") for m in model.requests[-1].messages) == 1
+
+
+async def test_an_empty_reply_is_asked_for_again_and_in_the_end_is_a_failure(tmp_path):
+    model = ScriptedModel(says(), "It is 2.", otherwise=says())
+    async with talking_to(model, tmp_path) as talk:
+        assert (await talk.ask("What is b?")).content == "It is 2."
+        assert "reply was empty" in talk.seen(Notice)[-1].content
+        assert (await talk.ask("And c?")).status == "failed"
+    assert "reply was empty" in talk.seen(Failure)[0].error
+
+
+async def test_a_plain_talk_makes_no_request_but_its_own(tmp_path):
+    model = ScriptedModel(otherwise="Hello.")
+    async with talking_to(model, tmp_path, FILES) as talk:
+        for text in ("Hi.", "Hi again."):
+            await talk.ask(text)
+            await talk.session.settle()
+    assert [request.messages[-1].text for request in model.requests] == ["Hi.", "Hi again."]

@@ -1,10 +1,12 @@
 import socket
+import sys
 from contextlib import nullcontext
 
 import pytest
 
 from stilts.core.errors import ModelError
 from stilts.core.model import Endpoint
+from stilts.models import connection
 from stilts.models.addresses import proxy_for
 from stilts.models.openai import OpenAIModel
 from stilts.models.settings import Sampling
@@ -61,3 +63,17 @@ async def test_the_key_is_sent_as_a_bearer_token(mock):
     mock.endpoint = Endpoint(mock.url, "secret")
     await openai(mock)
     assert mock.requests[0].headers["Authorization"] == "Bearer secret"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse when the queue is full")
+async def test_a_server_that_accepts_nothing_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as deaf:
+        host, port = deaf.getsockname()
+        with socket.create_connection((host, port)), pytest.raises(ModelError, match="timed out"):
+            endpoint = Endpoint(f"http://{host}:{port}")
+            await ask(
+                await OpenAIModel.connect(
+                    "openai:m", "m", lambda: nullcontext(endpoint), Sampling(), 4096
+                )
+            )

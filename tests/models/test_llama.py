@@ -117,3 +117,17 @@ async def test_odds_and_cached_tokens_are_reported(mock):
     mock.queue(Stream([event, *ending(timings={"cache_n": 7, "prompt_n": 3, "predicted_n": 1})]))
     reply = await ask(model, odds=True)
     assert (reply.odds, reply.usage) == (({"A": pytest.approx(0.5)},), Usage(10, 7, 1))
+
+
+async def test_progress_is_asked_for_so_that_a_slow_prefill_shows_life(mock):
+    assert (await sent(mock, await llama(mock)))["return_progress"] is True
+
+
+async def test_a_call_gets_a_nine_character_id_whatever_the_server_called_it(mock):
+    model = await llama(mock, tools=True)
+    mock.queue(say(calls=[("read_file", '{"path": "a"}')], finish="tool_calls"))
+    made = (await ask(model, tools=TOOLS)).message
+    history = [*HELLO, made, Message.result(made.calls[0], "text")]
+    *_, assistant, result = (await sent(mock, model, history, tools=TOOLS))["messages"]
+    assert assistant["tool_calls"][0]["id"] == result["tool_call_id"]
+    assert len(result["tool_call_id"]) == 9 and result["tool_call_id"].isalnum()

@@ -64,7 +64,9 @@ async def long_session(tmp_path, model, turns, **settings):
     return talk
 
 
-@pytest.mark.parametrize("summary", ["Rates were read.", "", ModelError("Down.")])
+@pytest.mark.parametrize(
+    "summary", ["Rates were read.", "", ModelError("Down."), ContextOverflowError("Too long.")]
+)
 async def test_a_long_session_never_overflows_and_keeps_what_matters(tmp_path, summary):
     model = model_of(summary=summary)
     talk = await long_session(tmp_path, model, 60)
