@@ -16,6 +16,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from stilts.frontends.prose import CODE, keep_as_text
 from stilts.frontends.web.maths import maths_plugin
 from stilts.knowledge.markdown import keep_deep_text
 
@@ -103,6 +104,7 @@ def _citation(state: StateInline, silent: bool) -> bool:
 
 _MARKDOWN = MarkdownIt("gfm-like", {"html": False, "breaks": True}).use(maths_plugin)
 _MARKDOWN.use(keep_deep_text)
+_MARKDOWN.use(keep_as_text, CODE)
 _MARKDOWN.inline.ruler.before("link", "citation", _citation)
 _MARKDOWN.add_render_rule("fence", _code)
 _MARKDOWN.add_render_rule("code_block", _code)

@@ -1,6 +1,5 @@
 """LaTeX in Markdown, as MathML."""
 
-import re
 from html import escape
 
 from markdown_it import MarkdownIt
@@ -8,15 +7,10 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from math_core import LatexError, LatexToMathML
 
-_MOST_CHARS = 4_000
+from stilts.frontends.prose import MATHS, MOST_MATHS_CHARS
+
 _MOST_LINES = 60
 _CLOSER = {"$$": "$$", r"\[": r"\]"}
-_BODY = rf"((?:\\[^`(\[]|[^\\`$]){{1,{_MOST_CHARS}}}?)"
-_INLINE = re.compile(
-    rf"\$\${_BODY}\$\$|\\\[{_BODY}\\\]|\\\({_BODY}\\\)"
-    # Pandoc's rule, which leaves prices alone: no space inside either sign, and no digit after.
-    rf"|(?<![A-Za-z0-9$])\$(?!\s){_BODY}(?<![\s(/-])\$(?![A-Za-z0-9{{])"
-)
 _CONVERTER = LatexToMathML(fancy_error=False)
 
 
@@ -26,7 +20,7 @@ def maths_plugin(markdown: MarkdownIt) -> None:
 
 
 def _inline(state: StateInline, silent: bool) -> bool:
-    if not (found := _INLINE.match(state.src, state.pos, state.posMax)):
+    if not (found := MATHS.match(state.src, state.pos, state.posMax)):
         return False
     if not silent:
         latex, is_display = found[found.lastindex or 0], found[0][:2] in _CLOSER
@@ -46,7 +40,7 @@ def _block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         if closer in source[2:] or state.isEmpty(number):
             break
     latex, closed, rest = source[2:].partition(closer)
-    if not closed or rest.strip() or len(latex) > _MOST_CHARS:
+    if not closed or rest.strip() or len(latex) > MOST_MATHS_CHARS:
         return False
     if not silent:
         state.push("html_block", "", 0).content = _converted(latex, source.strip(), True)

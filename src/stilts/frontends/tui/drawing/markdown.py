@@ -14,12 +14,14 @@ from rich.text import Text
 from textual.strip import Strip
 
 from stilts.frontends.cli.terminal import plain
+from stilts.frontends.prose import CODE, MATHS, keep_as_text
 from stilts.frontends.tui.drawing.text import BLANK, coloured_diff, rows_of
 from stilts.knowledge.markdown import keep_deep_text
 
 # Without HTML, `List<int>` and `<script>` are text like any other.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _PARSER.use(keep_deep_text)
+_PARSER.use(keep_as_text, CODE).use(keep_as_text, MATHS)
 _CODE_STYLES: dict[tuple[str, ...], str] = {
     ("Comment",): "dim",
     ("Keyword",): "magenta",
