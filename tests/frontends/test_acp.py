@@ -109,7 +109,7 @@ async def test_a_session_streams_and_another_process_loads_it(model_server, tmp_
         assert await first.say("Raise the timeout.") == "end_turn"
     assert process.returncode == 0
     assert len(first.seen("agent_message_chunk")) > 2
-    assert first.text() == "It is 30 now.\n\nChanged: app.py\n\n"
+    assert first.text() == "It is 30 now.\n\nChanged: `app.py`\n\n"
     assert first.text("agent_thought_chunk") == "Easy."
 
     async with spawned(second := Editor()) as (second.agent, _):
@@ -118,15 +118,25 @@ async def test_a_session_streams_and_another_process_loads_it(model_server, tmp_
         assert offered.agent_capabilities.load_session and listed.title == "Raise the timeout."
         second.id = listed.session_id
         await second.agent.load_session(cwd=str(tmp_path), session_id=second.id, mcp_servers=[])
-        assert (
-            second.text("user_message_chunk") + second.text() == "Raise the timeout.It is 30 now."
-        )
+        assert second.text("user_message_chunk") == "Raise the timeout."
+        assert (second.text(), second.text("agent_thought_chunk")) == (first.text(), "Easy.")
         await second.say("Sure?")
     assert "Raise the timeout." in str(model_server.chats[-1])
     for each in (first, second):
         [diff] = each.seen("tool_call_update")[0].content
         assert (diff.old_text, diff.new_text) == ("timeout = 5\n", "timeout = 30\n")
         assert diff.path == str(tmp_path / "app.py")
+
+
+async def test_a_loaded_session_leaves_out_an_answer_that_was_withdrawn(
+    editor, model_server, tmp_path
+):
+    model_server.queue("It is set in app.py:12.", "I do not know.")
+    await editor.say("Where is the limit set?")
+    assert "withdrawn" in editor.text()
+    editor.updates.clear()
+    await editor.agent.load_session(cwd=str(tmp_path), session_id=editor.id, mcp_servers=[])
+    assert editor.text() == "I do not know."
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stilts.agent.session import Session
 from stilts.agent.settings import Guidance
+from stilts.app.chats.turns import turns_of
 from stilts.app.config import load_config
 from stilts.app.home import home
 from stilts.app.settings import TuiSettings
@@ -44,6 +45,8 @@ class Resumable:
 class Overview:
     def __init__(self, session: Session) -> None:
         self.root = session.setup.toolbox.context.workspace.root
+        self.past = turns_of(session.log)
+        """The conversation as it was when the session was opened."""
         self._session = session
         self._guidance = session.setup.options.guidance
 

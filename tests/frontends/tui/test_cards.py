@@ -4,6 +4,7 @@ from stilts.core.events import ApprovalReviewed, WireReview
 from stilts.frontends.tui.widgets import card
 from tests.frontends.tui.driving import running
 from tests.support.model import ScriptedModel, calls
+from tests.support.narrow import RuledModel
 
 FILES = {"app.py": "timeout = 5\n"}
 EDIT = calls("edit_file", path="app.py", old="5", new="9")
@@ -17,6 +18,13 @@ async def test_an_approval_shows_the_diff_and_y_allows_it(tmp_path):
         await user.sees("Changed: app.py")
         assert user.chat.composer.has_focus
     assert (tmp_path / "app.py").read_text() == "timeout = 9\n"
+
+
+async def test_a_small_terminal_has_room_for_the_change_below_its_context(tmp_path):
+    files = {"app.py": "a = 1\nb = 2\nc = 3\ntimeout = 5\nd = 4\ne = 6\nf = 7\n"}
+    async with running(tmp_path, ScriptedModel(EDIT), files, approve="ask") as user:
+        await user.say("Raise it")
+        await user.sees("Change app.py", "+timeout = 9", "No, and say", "approve ask")
 
 
 @pytest.mark.parametrize(
@@ -103,3 +111,13 @@ async def test_shift_tab_cycles_the_mode_and_all_needs_a_yes(tmp_path):
             await user.sees(f"approve {mode}")
         await user.press("shift+tab")
         await user.sees("approve auto")
+
+
+async def test_a_playbooks_steps_are_shown_while_it_waits_for_approval(tmp_path):
+    model, files = RuledModel(intent="edit", kind="value", value="9"), {"app.py": "timeout = 5\n"}
+    options = {"guidance": "guided", "approve": "ask", "size": (80, 40)}
+    async with running(tmp_path, model, files, **options) as user:
+        await user.say("Set the timeout in app.py to 9")
+        await user.sees("✓ search_index", "1: timeout = 5", "+timeout = 9", "No, and say")
+        await user.answers("y")
+        await user.sees("✓ batch_edit", "Changed: app.py")

@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 from stilts.core.events import Progress
 from stilts.core.messages import Message
@@ -129,3 +130,21 @@ async def test_a_long_session_lays_out_only_what_is_in_view_and_clear_empties_it
         await user.ask("/clear")
         await user.sees("Cleared the conversation.")
         assert "Answer 149" not in user.screen
+
+
+async def test_a_resumed_session_shows_the_record_and_no_withdrawn_answer(tmp_path):
+    edit = calls("edit_file", path="a.py", old="5", new="9")
+    model = ScriptedModel(calls("read_file", path="b.py"), edit, "See c.py:12.", "Raised.")
+    async with running(tmp_path, model, {"a.py": "timeout = 5\n", "c.py": "x = 1\n"}) as user:
+        await user.ask("Raise it")
+    async with running(tmp_path, ScriptedModel(), resume=True, size=(80, 40)) as user:
+        await user.sees("✗ read_file", "✓ edit_file", "+timeout = 9", "Raised.", "Changed: a.py")
+        assert "c.py" not in user.screen and "[E" not in user.screen
+
+
+async def test_a_crowded_status_line_keeps_its_meter_whole(tmp_path):
+    async with running(tmp_path, ScriptedModel(otherwise="A plan."), {"a.txt": "Text."}) as user:
+        for text in ("/attach a.txt", "/plan Tidy it"):
+            await user.ask(text)
+        await user.sees("approve auto · planning · 1 attached")
+        assert re.search(r"% of [\d.]+k$", user.screen)

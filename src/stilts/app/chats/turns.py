@@ -98,6 +98,10 @@ def spans(log: Log) -> list[Span]:
     return found
 
 
+def turns_of(log: Log) -> list[Turn]:
+    return [span.turn() for span in spans(log)]
+
+
 def _blocks(
     body: Body | None, following: Body | None, durations: Iterator[float]
 ) -> Iterator[Block]:

@@ -11,13 +11,12 @@ from acp import schema
 
 from stilts.agent.context.working_set import clip
 from stilts.agent.setup import Setup
+from stilts.app.chats.turns import Block, Turn, turns_of
 from stilts.core import events
 from stilts.core.errors import ToolError
 from stilts.core.markdown import fenced
-from stilts.core.messages import Message
 from stilts.core.tool import Effect
 from stilts.frontends.acp.diffs import hunks_in
-from stilts.store.log import Evidence, Reset
 
 Update = (
     schema.UserMessageChunk
@@ -39,7 +38,6 @@ _KINDS: dict[Effect, schema.ToolKind] = {
 }
 _TITLE_CHARS = 100
 _REPLAYED_CHARS = 20_000
-_CLEARS = ("clear", "wipe")
 _STEP = re.compile(r"^- \[([ x])\] (.+)", re.MULTILINE)
 _WITHDRAWN = "(The text above is withdrawn.)"
 
@@ -82,25 +80,15 @@ class Updates:
     def replay(self) -> Iterator[Update]:
         """The conversation since it was last cleared, and the plan."""
         log = self._setup.log
-        bodies = [entry.body for entry in log.entries]
-        clearings = (n for n, b in enumerate(bodies) if isinstance(b, Reset) and b.why in _CLEARS)
-        for body in bodies[max(clearings, default=0) :]:
-            match body:
-                case Message(role="user", from_harness=False):
-                    yield schema.UserMessageChunk(content=_text(body.text))
-                case Message(role="assistant") if body.text:
-                    yield schema.AgentMessageChunk(content=_text(body.text))
-                case Evidence(call=call):
-                    yield from self._finish(
-                        events.ToolFinished(
-                            tool_call_id=call.id,
-                            tool_name=call.name,
-                            args=call.arguments,
-                            working_dir=str(self._root),
-                            tool_status=body.status,
-                            content=clip(body.text, _REPLAYED_CHARS),
-                        )
-                    )
+        for turn in turns_of(log):
+            if turn.prompt:
+                yield schema.UserMessageChunk(content=_text(turn.prompt))
+            for block in turn.blocks:
+                yield from self._replayed(block)
+            yield from self._record(turn)
+            if turn.error:
+                yield self.remark(turn.error)
+            self._is_in_paragraph = False
         if log.plan.text:
             yield _plan(log.plan.text)
 
@@ -118,6 +106,32 @@ class Updates:
             locations=shown.get("locations"),
             raw_input=call.function.arguments,
         )
+
+    def _replayed(self, block: Block) -> Iterator[Update]:
+        match block.kind:
+            case "text":
+                self._is_in_paragraph = True
+                yield schema.AgentMessageChunk(content=_text(block.text))
+            case "thinking":
+                yield schema.AgentThoughtChunk(content=_text(block.text))
+            case "call":
+                yield from self._finish(
+                    events.ToolFinished(
+                        tool_call_id="",
+                        tool_name=block.tool,
+                        args=block.arguments,
+                        working_dir=str(self._root),
+                        tool_status=block.status,
+                        content=clip(block.text, _REPLAYED_CHARS),
+                    )
+                )
+
+    def _record(self, end: events.RunFinished | Turn) -> Iterator[Update]:
+        record = {"Sources": end.sources, "Changed": end.changed, "Checks": end.checks}
+        if facts := [
+            f"{label}: `{'`, `'.join(items)}`" for label, items in record.items() if items
+        ]:
+            yield self.remark("\n\n".join(facts))
 
     def _start(self, event: events.ToolEvent) -> schema.ToolCallStart:
         self._open_calls[event.agent, event.tool_call_id] = call_id = new_id()
@@ -163,9 +177,7 @@ class Updates:
     def _ending(self, event: events.RunFinished) -> Iterator[Update]:
         if event.content.strip() not in self._streamed:
             yield self.remark(event.content)
-        record = {"Sources": event.sources, "Changed": event.changed, "Checks": event.checks}
-        if facts := [f"{label}: {', '.join(items)}" for label, items in record.items() if items]:
-            yield self.remark("\n\n".join(facts))
+        yield from self._record(event)
         self._streamed, self._is_in_paragraph = "", False
         if (window := self._setup.window).used:
             yield schema.UsageUpdate(used=window.used, size=window.size)

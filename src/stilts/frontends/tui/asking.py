@@ -7,6 +7,7 @@ from stilts.core.commands import Command
 from stilts.core.events import ApprovalRequested, ConsentRequested, Event, QuestionAsked, Scope
 from stilts.frontends.cli.dialogs import Dialog, dialog_for
 from stilts.frontends.tui.drawing.blocks import Block
+from stilts.frontends.tui.drawing.text import without_header
 
 _SCOPES: dict[Scope, tuple[str, str]] = {
     "once": ("y", "Yes"),
@@ -40,7 +41,7 @@ def request_for(event: Event) -> Request | None:
         case ApprovalRequested():
             asker = f" for {event.agent}" if event.agent else ""
             title = f"Allow {event.tool_calls[0].function.name}{asker}?"
-            preview = event.preview.rstrip("\n")
+            preview = without_header(event.preview, event.intent).rstrip("\n")
             body = [
                 *_paragraphs((event.intent, "bold"), (event.reason, ""), (event.review, "magenta")),
                 Block(preview * (preview != event.intent), "cyan"),

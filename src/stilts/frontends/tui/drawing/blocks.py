@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from rich.segment import Segment
 from rich.text import Text
@@ -17,6 +17,7 @@ from stilts.frontends.tui.drawing.text import (
     one_line,
     row_of,
     rows_of,
+    without_header,
 )
 
 if TYPE_CHECKING:
@@ -28,7 +29,6 @@ _MARKS = {
     "running": ("●", "yellow"),
     "done": ("✓", "green"),
     "failed": ("✗", "red"),
-    "recalled": ("·", "dim"),  # A resumed conversation does not say how its calls ended.
 }
 
 
@@ -159,9 +159,7 @@ class Call(Fold):
         }
         self.report("running")
 
-    def report(
-        self, status: ToolStatus | Literal["recalled"], output: str = "", diff: str = ""
-    ) -> None:
+    def report(self, status: ToolStatus, output: str = "", diff: str = "") -> None:
         mark, colour = _MARKS.get(status, ("✗", "yellow"))
         shown = list(self._arguments.items())[: 1 if diff else None]
         self.title = Text(" ").join(
@@ -173,6 +171,7 @@ class Call(Fold):
                 *(one_line(f"{key}={value}", "dim") for key, value in shown[1:] if value),
             ]
         )
+        diff = without_header(diff, self.title.plain)
         self.text, self.preview = diff or output, _DIFF_ROWS if diff else _OUTPUT_ROWS
         self.style = "dim" if status == "done" else colour
         self.changed()

@@ -1,21 +1,26 @@
 """Writing a session's events down as the blocks of its transcript."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from stilts.core import events
 from stilts.frontends.tui.drawing.blocks import Answer, Block, Call, Fold, Said, Thought
-from stilts.frontends.tui.drawing.text import one_line
+from stilts.frontends.tui.drawing.text import is_diff, one_line
+
+if TYPE_CHECKING:
+    from stilts.app.chats.turns import Turn
 
 _WELCOME = "/ lists the commands, @ names a file, and F1 shows every key."
 _PLAN_ROWS, _RESULT_ROWS = 12, 3
 
 
 class Scribe:
-    def __init__(self, blocks: list[Block]) -> None:
+    def __init__(self, blocks: list[Block], past: Callable[[], list["Turn"]]) -> None:
         self._blocks = blocks
+        self._past = past
         self._answer: Answer | None = None
         self._thought: Thought | None = None
         self._calls: dict[tuple[str, str], Call] = {}
@@ -48,25 +53,28 @@ class Scribe:
             Block(f"Stilts, in {_from_home(opened.working_dir)}", "bold", spaced=False),
             Block(_WELCOME, "dim", spaced=False),
         ]
-        for message in opened.messages:
-            self._recall(message)
         self._calls.clear()
+        for turn in self._past():
+            self._recall(turn)
 
-    def _recall(self, message: dict[str, Any]) -> None:
-        if message["role"] == "tool":
-            if call := self._calls.get(("", message.get("tool_call_id", ""))):
-                call.report("recalled", message["content"])
-        elif message["role"] == "user" and not message.get("from_harness"):
-            self._add(Said(message["content"]))
-        elif message["role"] == "assistant":
-            if thinking := message.get("thinking"):
-                self._add(Thought(thinking))
-            if message["content"]:
-                self._add(Answer(message["content"]))
-            for each in message.get("tool_calls", ()):
-                call = Call(each["function"]["name"], each["function"]["arguments"])
-                self._calls["", each["id"]] = call
-                self._add(call)
+    def _recall(self, turn: "Turn") -> None:
+        """From the record. What the model is sent also holds the answers that were withdrawn."""
+        if turn.prompt:
+            self._add(Said(turn.prompt))
+        for part in turn.blocks:
+            match part.kind:
+                case "thinking":
+                    self._add(Thought(part.text))
+                case "text":
+                    self._add(Answer(part.text))
+                case "note":
+                    self._add(Block(part.text, "dim"))
+                case "call":
+                    self._add(call := Call(part.tool, part.arguments))
+                    call.report(part.status, part.text, part.text * is_diff(part.text))
+        if turn.error:
+            self._add(Block(f"Error: {turn.error}", "red"))
+        self._sum_up(turn)
 
     def _stream(self, event: events.Event) -> None:
         match event:
@@ -101,17 +109,20 @@ class Scribe:
         elif finished.content:
             self._add(Answer(finished.content))
         self._close_the_reply()
+        self._sum_up(finished, " (ctrl+g shows, /undo restores)")
+        if finished.status == "failed":
+            self._add(Block("F5 sends the prompt again.", "dim", spaced=False))
+
+    def _sum_up(self, end: "events.RunFinished | Turn", of_changes: str = "") -> None:
         record = [
-            *[f"Sources: {', '.join(finished.sources)}"] * bool(finished.sources),
-            *[f"Changed: {', '.join(finished.changed)} (ctrl+g shows, /undo restores)"]
-            * bool(finished.changed),
-            *(f"Check: {check}" for check in finished.checks),
+            *[f"Sources: {', '.join(end.sources)}"] * bool(end.sources),
+            *[f"Changed: {', '.join(end.changed)}{of_changes}"] * bool(end.changed),
+            *(f"Check: {check}" for check in end.checks),
         ]
-        self._add(Block("\n".join(record), "cyan"))
-        if finished.status == "canceled":
+        if record:
+            self._add(Block("\n".join(record), "cyan"))
+        if end.status == "canceled":
             self._add(Block("Interrupted.", "yellow"))
-        elif finished.status == "failed":
-            self._add(Block("F5 sends the prompt again.", "dim", spaced=bool(record)))
 
     def _close_the_thought(self) -> None:
         if self._thought:

@@ -1,5 +1,7 @@
 """Foreign text as rows. It is never read as markup, and its control characters are spelled out."""
 
+import re
+
 from rich.console import Console, RenderableType
 from rich.style import Style
 from rich.text import Text
@@ -24,6 +26,7 @@ _STYLES = {
     "markdown.table.header": "bold",
 }
 _CONSOLE = Console(theme=Theme(_STYLES), markup=False, emoji=False, highlight=False, tab_size=4)
+_HEADER = re.compile(r"--- .+\n\+\+\+ b/(.+)\n(?=@@ -)")
 _DIFF_STYLES = {"+++": "bold", "---": "bold", "@@ ": "cyan", "+": "green", "-": "red"}
 
 
@@ -44,7 +47,15 @@ def coloured_diff(diff: str) -> Text:
 
 
 def is_diff(text: str) -> bool:
-    return text.startswith(("--- ", "diff --git "))
+    return text.startswith(("--- ", "diff --git ", "@@ -"))
+
+
+def without_header(diff: str, title: str) -> str:
+    """Rows are few, and a diff need not name its one file again if the title does."""
+    header = _HEADER.match(diff)
+    if header and header[1] in title.split() and "\n+++ " not in diff[header.end() :]:
+        return diff[header.end() :].rstrip()
+    return diff
 
 
 def rows_of(renderable: RenderableType, width: int) -> list[Strip]:

@@ -49,7 +49,7 @@ class ChatScreen(Screen[None]):
         self.composer = Composer(self.menu)
         self.cards = Cards(link.send, self.composer)
         self.sender, self.copy_mode = Sender(self), CopyMode(self.activity)
-        self._scribe = Scribe(self.transcript.blocks)
+        self._scribe = Scribe(self.transcript.blocks, lambda: link.overview.past)
         self._leaves_until = 0.0
 
     def compose(self) -> ComposeResult:

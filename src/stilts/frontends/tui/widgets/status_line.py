@@ -33,18 +33,20 @@ class StatusLine(Lines):
         is_wide, selected = width >= _WIDE, pulse.selected
         is_away = selected and selected.location != "local"
         place = selected.location if selected and not is_wide else pulse.place
-        facts = [
-            one_line(place, "bold yellow" if is_away else ""),
-            *[Text(vitals.guidance)] * (vitals.guidance != "auto"),
-            Text(f"approve {vitals.approve}", _APPROVAL_STYLES[vitals.approve]),
-            *[Text("planning", "magenta")] * vitals.planning,
-            *[Text(f"{len(vitals.attachments)} attached", "cyan")] * bool(vitals.attachments),
-        ]
-        figures = [
-            *[Text(f"{pulse.speed:.0f} tok/s")] * bool(pulse.speed),
-            meter(vitals.used, vitals.window, 10 if is_wide else 4),
-        ]
-        middle, right = _DOT + _DOT.join(facts), Text("  ") + _DOT.join(figures)
+        where = one_line(place, "bold yellow" if is_away else "")
+        guidance = Text(vitals.guidance * (vitals.guidance != "auto"))
+        attached = Text(f"{len(vitals.attachments)} attached" * bool(vitals.attachments), "cyan")
+        approve = Text(f"approve {vitals.approve}", _APPROVAL_STYLES[vitals.approve])
+        facts = [where, guidance, approve, Text("planning" * vitals.planning, "magenta"), attached]
+        speed = Text(f"{pulse.speed:.0f} tok/s" * bool(pulse.speed))
+        figures = [speed, meter(vitals.used, vitals.window, 10 if is_wide else 4)]
+        # Where the row is short, these give way in turn, so that the meter is never cut.
+        for spare in (Text(), speed, guidance, *[where] * (not is_away), attached):
+            spare.plain = ""
+            middle = _DOT + _DOT.join(filter(None, facts))
+            right = Text("  ") + _DOT.join(filter(None, figures))
+            if _LEAST_FOR_MODEL + middle.cell_len + right.cell_len <= width:
+                break
         room = max(width - middle.cell_len - right.cell_len, _LEAST_FOR_MODEL)
         model = one_line(pulse.model or "no model yet", "cyan")
         if model.cell_len > room:
