@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.support.server import MockServer, llama_props
@@ -11,3 +13,12 @@ def model_server(monkeypatch):
         monkeypatch.setenv("STILTS_URL", server.url)
         monkeypatch.setenv("STILTS_GUIDANCE", "free")
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)

@@ -232,7 +232,8 @@ class Store:
             return FileLock(self._locks / f"{session.id}.lock").acquire(blocking=False)
         except Timeout:
             raise StiltsError(
-                f"Session {session.id} is open in another process. End it there, or start anew."
+                f"Session {session.id} is open in another process. End it there with /exit, or"
+                f" `stilts 9p rm session/{session.id}` if it is served, or start anew."
             ) from None
 
     def _where(self, condition: str, *values: object, limit: int) -> list[SessionInfo]:

@@ -17,3 +17,18 @@ def app(model, tmp_path):
     (root / "a.txt").write_text("one\n")
     with running(root, model="openai:m", url=model.url, guidance="free", approve="ask") as app:
         yield app
+
+
+@pytest.fixture
+def page(browser, app):
+    """No test may cause a script error, break the content policy or ask another server."""
+    faults = []
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        context.on("weberror", lambda failure: faults.append(failure.error))
+        context.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
+        context.on("request", lambda r: r.url.startswith(app.url) or faults.append(r.url))
+        page = context.new_page()
+        page.goto(app.link)
+        page.locator("#welcome").wait_for()
+        yield page
+    assert not faults

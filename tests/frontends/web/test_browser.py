@@ -1,56 +1,10 @@
 """The app in a real Chromium."""
 
 import json
-import shutil
-
-import pytest
 
 from stilts.core.commands import Prompt
+from tests.frontends.web.browsing import choose, expect, press, reply, send
 from tests.support.server import MockServer, Stream, call, delta, hang, say
-
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser, app):
-    """No test may cause a script error, break the content policy or ask another server."""
-    faults = []
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        context.on("weberror", lambda failure: faults.append(failure.error))
-        context.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-        context.on("request", lambda r: r.url.startswith(app.url) or faults.append(r.url))
-        page = context.new_page()
-        page.goto(app.link)
-        expect(page.locator("#welcome")).to_be_visible()
-        yield page
-    assert not faults
-
-
-def send(page, text):
-    page.get_by_label("Message", exact=True).fill(text)
-    page.keyboard.press("Enter")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
-
-
-def choose(page, name):
-    page.get_by_role("menuitem", name=name).click()
-
-
-def reply(page):
-    return page.locator(".reply > .prose").last
 
 
 def test_a_chat_is_rendered_edited_and_exported(page, model):
@@ -157,6 +111,37 @@ def test_attachments_show_their_cost_and_reach_the_model(page, model):
     expect(page.locator(".asked .chip")).to_have_text("lease.txt")
     assert "The notice is three months." in str(model.chats[0])
     assert "Many words" not in str(model.chats[0])
+
+
+def test_a_pasted_picture_is_attached_and_pasted_cells_are_text(page, model):
+    copy = """async ([width, texts]) => {
+        const canvas = new OffscreenCanvas(width, 40);
+        canvas.getContext("2d").fillRect(0, 0, 20, 20);
+        const item = { "image/png": await canvas.convertToBlob(), ...texts };
+        await navigator.clipboard.write([new ClipboardItem(item)]);
+    }"""
+    page.evaluate(copy, [40, {"text/html": "<table><td>a<td>b</table>", "text/plain": "a\tb"}])
+    page.locator("#prompt").press("ControlOrMeta+v")
+    expect(page.locator("#prompt")).to_have_value("a\tb")
+    expect(page.locator(".upload")).to_have_count(0)
+    for width in (40, 50):  # The browser gives each the same name.
+        page.evaluate(copy, [width, {}])
+        page.locator("#prompt").press("ControlOrMeta+v")
+    expect(page.get_by_text("Read when you send")).to_have_count(2)
+    model.queue("Squares.")
+    send(page, "What are these?")
+    expect(reply(page)).to_have_text("Squares.")
+    expect(page.locator(".asked img")).to_have_count(2)
+    assert str(model.chats[0]).count("data:image/") == 2
+
+
+def test_exit_lets_another_process_have_the_chat(page, app, model):
+    model.queue("Hello.")
+    send(page, "Hi")
+    expect(page.locator(".figures")).to_be_visible()
+    send(page, "/exit")
+    expect(page.locator("#welcome")).to_be_visible()
+    assert not app.hub.sessions
 
 
 def test_controls_reach_the_model_and_the_meter_warns_on_a_phone(page, model):

@@ -137,3 +137,20 @@ def test_a_picture_reaches_the_model_again_when_its_turn_is_regenerated(app, mod
 def test_a_malformed_request_gets_a_reason(app, path, content, reason):
     refused = app.api.post(path, content=content, headers={"Content-Type": "application/json"})
     assert refused.is_client_error and reason in refused.json()["error"]
+
+
+def test_a_request_in_the_wrong_form_is_told_the_right_one(app, model):
+    model.queue(hang("Once"))
+    app.start(chat := app.new(), "A story")
+    as_json, secret = {"Content-Type": "application/json"}, model.url.replace("//", "//me:pw@")
+    for request, sent, status, told in [
+        ("POST /generate", {"data": {"text": "Hi"}}, 415, "Content-Type: application/json"),
+        ("POST /generate", {"content": "{", "headers": as_json}, 400, "not JSON"),
+        ("POST /extract", {"files": {"file": ("a.txt", b"a")}}, 415, "--data-binary"),
+        (f"POST /generate/{chat}/steer", {"json": {"text": " "}}, 400, "empty"),
+        (f"PUT /chats/{chat}", {"json": {"url": model.url}}, 400, "with a model"),
+        ("POST /chats", {"json": {"model": "openai:m", "url": secret}}, 400, "STILTS_API_KEY"),
+        (f"POST /chats/{chat}/close", {}, 409, "still answering"),
+    ]:
+        refused = app.api.request(*request.split(), **sent)
+        assert refused.status_code == status and told in refused.json()["error"]

@@ -103,6 +103,13 @@ class Desk:
         with self.store.claim(info):
             self.store.move(info, workspace)
 
+    async def release(self, info: SessionInfo) -> None:
+        """So that another process can resume it."""
+        async with self._opening:
+            self.require_idle(info)
+            await self._close(info.id)
+        self.touch(info.id)
+
     async def delete(self, info: SessionInfo) -> None:
         await self._close(info.id)
         erase(self.store, info, self.hub.launch.state or home())

@@ -42,8 +42,11 @@ async def _explained(_: Request, error: Exception) -> Response:
     match error:
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
+        case RequestValidationError(body=bytes()):
+            return problem(415, "Send JSON, with the header Content-Type: application/json.")
         case RequestValidationError():
-            first = error.errors()[0]
+            if (first := error.errors()[0])["type"] == "json_invalid":
+                return problem(400, f"The body is not JSON: {first['ctx']['error']}.")
             return problem(422, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}.")
         case UnicodeError():
             return problem(400, "Some text or a file's name is not valid Unicode.")

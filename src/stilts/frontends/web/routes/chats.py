@@ -16,10 +16,12 @@ from stilts.app.chats.preferences import folder
 from stilts.app.chats.viewing import Chat, Summary, Viewer, summary
 from stilts.app.connection import ModelChoice
 from stilts.app.home import home
+from stilts.core.errors import UsageError
 from stilts.core.events import Wire
 from stilts.frontends.web.frames import frames, with_html
 from stilts.frontends.web.routes.common import MOST, STREAM, Chats, Confirmed, Info, stream
-from stilts.models.reference import parse_reference
+from stilts.models.addresses import server_endpoint
+from stilts.models.reference import ServerReference, parse_reference
 from stilts.store.sessions import SessionInfo, Store
 
 router = APIRouter(prefix="/chats", tags=["chats"])
@@ -81,6 +83,7 @@ async def read_chat(desk: Chats, info: Info, turns: Turns = MOST) -> Chat:
 async def change_chat(
     desk: Chats, info: Info, body: Changes, confirmed: Confirmed = False
 ) -> Summary:
+    """An open chat changes its model afterwards, since that may need a download or a consent."""
     _check(desk, body, desk.options(info), confirmed)
     await _change(desk, info, body)
     return summary(desk, desk.find(info.id), desk.store.is_pinned(info))
@@ -90,6 +93,12 @@ async def change_chat(
 async def delete_chat(desk: Chats, info: Info) -> None:
     """With all of its branches. A reply in progress is stopped."""
     await desk.delete(info)
+
+
+@router.post("/{id}/close", status_code=204)
+async def close_chat(desk: Chats, info: Info) -> None:
+    """Let another process resume it. A prompt opens it again."""
+    await desk.release(info)
 
 
 @router.get("/{id}/view", **STREAM)
@@ -116,8 +125,11 @@ def _check(desk: Desk, changes: Changes, options: ChatOptions, confirmed: bool) 
     """Before anything is changed, so that a refusal changes nothing."""
     if changes.options:
         desk.shared.check_options(changes.options, options, confirmed=confirmed)
-    if changes.model is not None:
-        parse_reference(changes.model)
+    if changes.model is None and changes.url:
+        raise UsageError("A url goes with a model. Send both.")
+    reference = None if changes.model is None else parse_reference(changes.model)
+    if isinstance(reference, ServerReference) and changes.url:
+        server_endpoint(reference, changes.url)
 
 
 async def _change(desk: Desk, info: SessionInfo, changes: Changes) -> None:

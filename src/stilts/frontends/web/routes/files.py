@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import Field
 from starlette.responses import Response
 
@@ -49,7 +49,17 @@ class Folders(Wire):
     recent: list[str]
 
 
-@router.post("/extract", openapi_extra={"requestBody": {"content": _FILE, "required": True}})
+async def _refuse_a_form(request: Request) -> None:
+    """Its framing would be taken for a part of the file."""
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise HTTPException(415, "Send the file itself as the body, as curl --data-binary does.")
+
+
+@router.post(
+    "/extract",
+    dependencies=[Depends(_refuse_a_form)],
+    openapi_extra={"requestBody": {"content": _FILE, "required": True}},
+)
 async def extract(
     server: Server,
     request: Request,

@@ -30,7 +30,7 @@ class Generation(Strict):
 
 
 class Words(Strict):
-    text: str = Field(min_length=1)
+    text: str
 
 
 class Decision(Strict):
@@ -94,6 +94,8 @@ async def stop(hosted: Open) -> None:
 @router.post("/{id}/steer", status_code=204)
 async def steer(hosted: Open, body: Words) -> None:
     """It reaches the model at its next step, or else becomes the next prompt."""
+    if not body.text.strip():
+        raise UsageError("The text is empty.")
     hosted.session.send(commands.Steer(text=body.text))
 
 

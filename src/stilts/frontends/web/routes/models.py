@@ -15,7 +15,7 @@ from stilts.core.events import CommandFinished, Event, ModelEntry, ModelsListed,
 from stilts.frontends.web.routes.common import STREAM, Chats, stream
 from stilts.models.inventory import survey, upkeep
 from stilts.models.inventory.sources import Sources
-from stilts.models.reference import parse_reference
+from stilts.models.reference import parse_reference, prefix_of
 from stilts.models.routing.choice import pinned
 
 router = APIRouter(prefix="/models", tags=["models"])
@@ -49,7 +49,8 @@ async def running(desk: Chats) -> Running:
 @router.post("/unload")
 async def unload(desk: Chats, body: Named) -> Unloaded:
     """Free one model's memory or, with no name, that of every local model."""
-    return Unloaded(unloaded=await upkeep.unload(body.model, _sources(desk)))
+    sources = _sources(desk, named_server=prefix_of(body.model) != "ollama")
+    return Unloaded(unloaded=await upkeep.unload(body.model, sources))
 
 
 @router.post("/pull", **STREAM)
@@ -82,6 +83,6 @@ async def _pulling(model: str, sources: Sources) -> AsyncIterator[str]:
 
 
 def _sources(desk: Desk, *, named_server: bool = True) -> Sources:
-    """Only an Ollama's address is of use for a pull."""
+    """Only an Ollama's address is of use for a pull, or for one of Ollama's models."""
     config, choice = desk.shared.loaded().config, desk.usual_model()
     return sources_of(config, choice.url if named_server or choice.is_ollama else "")

@@ -51,7 +51,7 @@ export async function generate(body) {
 async function obey(response) {
   for await (const event of eventsOf(response)) {
     if (event.then === "resume") location.hash = event.resumeId;
-    if (event.then === "exit") newChat();
+    if (event.then === "exit") await call("POST", `/chats/${event.chatId}/close`).then(newChat);
   }
 }
 

@@ -1,7 +1,7 @@
 // Renaming, pinning, exporting and deleting a chat.
 
 import { call } from "./api.js";
-import { askText, confirm, menu } from "./dialogs.js";
+import { askText, confirm, menu, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { newChat } from "./follow.js";
 import { state, update } from "./state.js";
@@ -22,6 +22,12 @@ export function chatMenu(anchor, chat) {
     await change("DELETE");
     if (state.chat.id === chat.id) await newChat();
   };
+  const handOver = async () => {
+    const command = `stilts --resume-id ${chat.id}`;
+    await call("POST", `${path}/close`);
+    await navigator.clipboard.writeText(command);
+    toast(`Copied: ${command}`);
+  };
   const save = (format) =>
     h("a", { href: `/api${path}/export?format=${format}`, download: "" }).click();
   menu(anchor, [
@@ -33,6 +39,7 @@ export function chatMenu(anchor, chat) {
     },
     { icon: "download", label: "Export as Markdown", act: () => save("md") },
     { icon: "download", label: "Export as JSON", act: () => save("json") },
+    { icon: "terminal", label: "Continue in a terminal", act: handOver },
     { icon: "trash", label: "Delete", act: remove },
   ]);
 }
