@@ -9,4 +9,5 @@ trap 'stilts 9p rm "$session"' EXIT
 trap 'exit 130' INT TERM
 
 stilts 9p write "$session/agent/main/prompt" "$*"
+"$(dirname "$0")/decline.sh" "$session/agent/main" &
 stilts 9p read "$session/agent/main/result"

@@ -13,6 +13,7 @@ for question; do
     number=$((number + 1))
     child=$(stilts 9p write "$session/agent/new" "name=worker$number")
     stilts 9p write "$session/agent/$child/prompt" "$question"
+    "$(dirname "$0")/decline.sh" "$session/agent/$child" &
 done
 
 number=0 status=0

@@ -3,6 +3,7 @@
 set -eu
 [ $# -gt 0 ] || { echo "usage: watch.sh SESSION [AGENT]" >&2; exit 2; }
 agent=session/$1/agent/${2:-main}
+stilts 9p ls "$agent" >/dev/null
 
 stilts 9p read --follow "$agent/statewait" | while IFS= read -r state; do
     printf '%s\n' "$state"

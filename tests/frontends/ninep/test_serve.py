@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
 import pytest
 
 from tests.support import cli
@@ -23,44 +22,47 @@ def _found_by_scripts(monkeypatch, address):
 
 
 def example(name, *arguments, cwd):
-    done = subprocess.run([EXAMPLES / name, *arguments], cwd=cwd, capture_output=True, text=True)
+    done = subprocess.run(
+        [EXAMPLES / name, *arguments], cwd=cwd, capture_output=True, text=True, timeout=120
+    )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
 
 
-def test_a_session_begun_over_9p_is_approved_over_http_and_resumed_by_ask(
-    model_server, address, tmp_path, monkeypatch
+def test_a_session_begun_over_9p_is_approved_in_a_browser_and_resumed_by_ask(
+    model_server, browser, address, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("STILTS_TOKEN", "secret")
+    def resume():
+        return cli.stilts("ask", "--resume-id", session, "What did you write?", cwd=address.parent)
+
     model_server.queue(
         call("write_file", path="note.txt", content="hello\n"), "Written.", "A note."
     )
     command = [*cli.COMMAND, "serve", "--9p", address, "--port", "0", "--approve", "ask", "--json"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as server:
+    with (
+        subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as server,
+        browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context,
+    ):
         try:
-            origin = json.loads(server.stdout.readline())["url"].partition("?")[0]
-            headers = {"Authorization": "Bearer secret"}
-            web = httpx.Client(
-                base_url=f"{origin}api", headers=headers, trust_env=False, timeout=60
-            )
-            with web, Files.at(address) as files:
+            monkeypatch.delenv("STILTS_MODEL")
+            (page := context.new_page()).goto(json.loads(server.stdout.readline())["url"])
+            with Files.at(address) as files:
                 session = files.call("session/new", "model=llama:chosen")
                 files.put(f"session/{session}/agent/main/prompt", "Write a note.")
-                key = files.waiting(f"session/{session}/agent/main")
-                watched = web.get(f"/chats/{session}").text
-                assert "Write a note." in watched and key in watched
-                web.post(
-                    f"/generate/{session}/tools/{key}", json={"allow": True}
-                ).raise_for_status()
+                page.get_by_role("link", name="Write a note.").click()
+                assert page.locator(".request .added").inner_text().strip() == "+hello"
+                page.get_by_role("button", name="Allow", exact=True).click()
                 assert files.get(f"session/{session}/agent/main/result") == "Written.\n"
-                files.remove(files.fid(f"session/{session}"))
-            monkeypatch.delenv("STILTS_MODEL")
-            done = cli.stilts(
-                "ask", "--resume-id", session, "What did you write?", cwd=address.parent
-            )
+                assert f"stilts 9p rm session/{session}" in cli.error_of(resume())
+                page.locator("#chat-menu").click()
+                page.get_by_role("menuitem", name="Continue in a terminal").click()
+                page.get_by_text(f"Copied: stilts --resume-id {session}").wait_for()
+                assert files.get("session/idx") == ""
+            assert resume().stdout == "A note.\n"
+            page.get_by_text("A note.", exact=True).wait_for()
         finally:
             server.terminate()
-    assert (done.stdout, (tmp_path / "note.txt").read_text()) == ("A note.\n", "hello\n")
+    assert (tmp_path / "note.txt").read_text() == "hello\n"
     assert model_server.chats[-1]["model"] == "chosen"
     assert "Write a note." in str(model_server.chats[-1]["messages"])
     assert (server.returncode, address.exists()) == (0, False)
@@ -77,7 +79,15 @@ def test_the_one_shot_and_fan_out_examples(files, model_server, tmp_path):
     assert files.get("session/idx") == ""
 
 
+@pytest.mark.parametrize("script", ["ask.sh", "fan-out.sh"])
+def test_an_example_declines_what_would_hold_it_up(files, model_server, tmp_path, script):
+    model_server.queue(call("web_search", query="tides"))
+    model_server.default = lambda body: f"Heard {body['messages'][-1]['content']}"
+    assert "Nobody is there to ask." in example(script, "When is high tide?", cwd=tmp_path)
+
+
 def test_the_watcher_example(files, model_server):
+    assert subprocess.run([EXAMPLES / "watch.sh", "nobody"], capture_output=True).returncode == 1
     agent = files.agent("approve=ask")
     model_server.queue(call("write_file", path="note.txt", content="hello\n"))
     files.put(f"{agent}/prompt", "Write a note.")

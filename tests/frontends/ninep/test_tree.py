@@ -53,7 +53,7 @@ def test_a_session_is_made_from_quoted_pairs_and_outlives_its_folder(files, tmp_
     ("written", "told"),
     [
         ("colour=red", "no key colour"),
-        ("cwd=missing", "does not exist"),
+        ("cwd=missing", "cwd: there is no folder"),
         ("name='open", "quotes"),
         ("lonely", "not key=value"),
         ("model=openai:", "Name the model"),
@@ -313,3 +313,11 @@ def test_closing_a_session_ends_its_childrens_runs_and_reads(connect, model_serv
     files.remove(files.fid(f"{agents}/.."))
     assert (files.read(result), model_server.disconnected.wait(30)) == (b"", True)
     assert b"".join(files.read(change) for _ in range(2)) in (b"", b"idle\n")
+
+
+def test_no_result_outlasts_a_clear(files, model_server):
+    model_server.queue("Hello.")
+    agent = files.agent()
+    assert files.ask(agent, "Hi") == "Hello.\n"
+    files.put(f"{agent}/ctl", "clear")
+    assert files.get(f"{agent}/result") == ""

@@ -108,6 +108,8 @@ async def _create(hub: Hub, text: str) -> str:
         parse_reference(wanted.model)
     usual = None if resume else hub.launch.directory
     folder = _folder(usual or Path.cwd(), wanted.cwd) if wanted.cwd else usual
+    if wanted.cwd and not os.path.isdir(str(folder)):  # noqa: PTH112  Path's may raise.
+        raise UsageError(f"cwd: there is no folder {wanted.cwd[:200]!r}.")
     launch = replace(
         hub.launch,
         directory=folder,

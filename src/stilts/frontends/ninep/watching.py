@@ -54,7 +54,7 @@ class Result(Text):
             return next((each.text for each in reversed(said) if each.role == "assistant"), "")
         if feed.error and not feed.finished.content:
             raise StiltsError(feed.error)
-        return feed.finished.content
+        return feed.finished.content if said else ""  # Or it would outlast a `clear`.
 
 
 class Events(Handle):
