@@ -1,7 +1,7 @@
 from tests.frontends.tui.driving import running
-from tests.support.inventory import ollama  # noqa: F401
+from tests.support.inventory import far, ollama  # noqa: F401
 from tests.support.model import ScriptedModel
-from tests.support.server import Stream
+from tests.support.server import MockServer, Plain, Stream
 
 CLOUD = {"remote_host": "https://ollama.com:443", "remote_model": "big"}
 
@@ -28,6 +28,15 @@ async def test_models_are_grouped_explained_and_chosen(tmp_path, ollama):  # noq
         await user.sees("● ollama:small", "pinned")
         await user.press("u")
         await user.sees("Each turn now goes to the local model that suits it.")
+
+
+async def test_a_model_on_another_machine_is_listed_as_remote(tmp_path, far):  # noqa: F811
+    with MockServer() as server:
+        server.pages["/v1/models"] = Plain({"data": [{"id": "yonder"}]})
+        async with running(tmp_path, model="openai:yonder", url=far(server)) as user:
+            await user.press("ctrl+l")
+            await user.sees("Remote", "● openai:yonder")
+            assert user.row_of("Remote") + 1 == user.row_of("● openai:yonder")
 
 
 async def test_a_cloud_model_needs_consent_that_names_it_and_its_destination(tmp_path, ollama):  # noqa: F811

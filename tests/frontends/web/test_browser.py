@@ -135,6 +135,14 @@ def test_a_pasted_picture_is_attached_and_pasted_cells_are_text(page, model):
     assert str(model.chats[0]).count("data:image/") == 2
 
 
+def test_the_meter_tells_an_estimate_from_the_servers_count(page, model):
+    model.queue("Hello.")
+    send(page, "Hi")
+    expect(page.locator("#meter")).to_have_text("25 / 16,384")
+    page.locator("#prompt").fill("And now?")
+    expect(page.locator("#meter")).to_have_text("≈ 28 / 16,384")
+
+
 def test_exit_lets_another_process_have_the_chat(page, app, model):
     model.queue("Hello.")
     send(page, "Hi")
