@@ -101,20 +101,20 @@ def restamp(db: sqlite3.Connection, path: str, known: Known) -> None:
 
 
 def add(db: sqlite3.Connection, path: str, known: Known, text: str, outline: Outline) -> None:
-    (file,) = db.execute(
-        "INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id",
-        (path, *known, standing(path, text)),
-    ).fetchone()
+    # RETURNING would open a savepoint, at which FTS5 writes a segment that it must later merge.
+    db.execute(
+        "INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?)", (path, *known, standing(path, text))
+    )
+    (file,) = db.execute("SELECT last_insert_rowid()").fetchone()
     db.execute(
         "INSERT INTO links VALUES (?, ?, ?)",
         (file, json.dumps(list(dict.fromkeys(outline.imports))), json.dumps(outline.calls)),
     )
-    symbols = enumerate((found.symbol(path) for found in outline.definitions), file << FILE_SHIFT)
     db.executemany(
         "INSERT INTO symbols VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            (i, s.name, s.qualified, s.kind, s.start, s.end, s.signature, s.summary)
-            for i, s in symbols
+            (i, d.name, d.qualified, d.public_kind, d.start, d.end, d.short_signature, d.summary)
+            for i, d in enumerate(outline.definitions, file << FILE_SHIFT)
         ),
     )
     chunks = list(enumerate(cut(path, split_lines(text), outline), file << FILE_SHIFT))

@@ -6,13 +6,7 @@ from itertools import groupby
 from pathlib import PurePosixPath
 
 from stilts.core.messages import Frozen
-from stilts.knowledge.outline.symbols import (
-    CONSTRUCTORS,
-    Definition,
-    Outline,
-    first_sentence,
-    label,
-)
+from stilts.knowledge.outline.symbols import CONSTRUCTORS, Definition, Outline, first_sentence
 from stilts.knowledge.ranking import Chunk, Terms
 from stilts.knowledge.words import parts, searchable, segments, words
 
@@ -82,7 +76,7 @@ class _File:
         kind = "text"
         if owner:
             name, symbol, scope, kind = owner.name, owner.qualified, owner.scope, owner.public_kind
-            signature, summary = label(owner.signature), first_sentence(owner.doc)
+            signature, summary = owner.short_signature, owner.summary
             about = f"{signature} {summary}" if start <= owner.start else ""
             if name in CONSTRUCTORS and owner.parent:
                 name = owner.parent.name
@@ -106,7 +100,8 @@ def _pieces(lines: list[str], first: int, last: int) -> Iterator[tuple[int, int]
             first += 1
             continue
         end, size = first, len(lines[first - 1])
-        while end < min(last, first + MAX_LINES - 1) and size + len(lines[end]) < MAX_CHARS:
+        furthest = min(last, first + MAX_LINES - 1)
+        while end < furthest and size + len(lines[end]) < MAX_CHARS:
             size += len(lines[end]) + 1
             end += 1
         if end < last:

@@ -59,6 +59,14 @@ class Definition:
     def public_kind(self) -> str:
         return "section" if self.kind == "heading" else self.kind
 
+    @property
+    def short_signature(self) -> str:
+        return label(self.signature)
+
+    @property
+    def summary(self) -> str:
+        return first_sentence(self.doc)
+
     def symbol(self, path: str) -> Symbol:
         return Symbol(
             path=path,
@@ -67,8 +75,8 @@ class Definition:
             kind=self.public_kind,
             start=self.start,
             end=self.end,
-            signature=label(self.signature),
-            summary=first_sentence(self.doc),
+            signature=self.short_signature,
+            summary=self.summary,
         )
 
 
