@@ -5,6 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from stilts.core.errors import ToolError
+from stilts.workspace.settings import WorkspaceSettings
 from stilts.workspace.text import decode, read_text
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff"))
@@ -68,8 +69,10 @@ def test_binary_is_refused(data):
 
 def test_a_large_file_is_refused_with_the_limit(tmp_path):
     (tmp_path / "big").write_text("x" * 11)
-    with pytest.raises(ToolError, match=r"big is too large.*allows 10"):
+    with pytest.raises(ToolError, match=r"big is too large.*the limit is 10"):
         read_text(tmp_path / "big", 10)
+    with pytest.raises(ToolError, match=r"workspace\.max_file_bytes allows 10"):
+        read_text(tmp_path / "big", WorkspaceSettings(max_file_bytes=10))
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

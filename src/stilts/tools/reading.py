@@ -108,7 +108,7 @@ def read_file(context: ToolContext, path: str, start: int = 1, end: int = 0) -> 
     name = _printable(name)
     if is_document(name) or is_image(name):
         raise ToolError(f"{name} is binary. Read it with document_ingest(path, pages?, query?).")
-    text = read_text(real, context.workspace.settings.max_file_bytes).text
+    text = read_text(real, context.workspace.settings).text
     if not text:
         return ToolResult(f"{name} is empty.", Excerpt(path=name, start=0, end=0, total_lines=0))
     lines = text.removesuffix("\n").split("\n")

@@ -164,8 +164,8 @@ def _definitions(index: Index, name: str) -> list[Symbol]:
 
 
 def _source(context: ToolContext, symbol: Symbol) -> list[str]:
-    limit = context.workspace.settings.max_file_bytes
-    lines = split_lines(read_text(context.workspace.existing(symbol.path), limit).text)
+    workspace = context.workspace
+    lines = split_lines(read_text(workspace.existing(symbol.path), workspace.settings).text)
     last = min(symbol.end, symbol.start + _SOURCE_LINES - 1)
     shown = enumerate(lines[symbol.start - 1 : last], symbol.start)
     return [f"{n}: {line[:_LINE_CHARS]}" for n, line in shown] + ["…"] * (last < symbol.end)

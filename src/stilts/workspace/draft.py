@@ -117,7 +117,7 @@ class Draft:
         if file.origin and file.saved is None:
             if file.origin.is_symlink():
                 raise ToolError(f"{path} is a symlink. Move it and edit it in separate calls.")
-            data = read_bytes(file.origin, self._workspace.settings.max_file_bytes)
+            data = read_bytes(file.origin, self._workspace.settings)
             if not os.access(file.origin, os.W_OK):
                 raise ToolError(f"{path} is read-only. Make it writable first.")
             self._seen[file.origin] = data
@@ -161,9 +161,8 @@ class Draft:
         return unified_diff(old_name, name, file.saved.text if file.saved else "", file.text)
 
     def _deletion_diff(self, path: Path) -> str:
-        limit = self._workspace.settings.max_file_bytes
         try:
-            text = "" if path.is_symlink() else read_text(path, limit).text
+            text = "" if path.is_symlink() else read_text(path, self._workspace.settings).text
         except ToolError:
             text = ""  # A binary or huge file is shown by its name alone.
         return unified_diff(self._workspace.name(path), None, text, "")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from stilts.core.errors import ToolError
 from stilts.workspace.diff import line_opcodes, split_lines
+from stilts.workspace.settings import WorkspaceSettings
 
 
 @dataclass(frozen=True)
@@ -88,22 +89,26 @@ def decode(data: bytes, name: str = "The file", legacy: str = "cp1252") -> TextF
     return TextFile(str(match), encoding, match.bom)
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def read_bytes(path: Path, limit: int | WorkspaceSettings) -> bytes:
+    """A number is a fixed limit. Given the settings, a refusal names the one to raise."""
+    if isinstance(limit, int):
+        most, rule = limit, "the limit is"
+    else:
+        most, rule = limit.max_file_bytes, "workspace.max_file_bytes allows"
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
             raise ToolError(f"{path.name} is a folder. Name a file in it.")
         if not stat.S_ISREG(status.st_mode):
             raise ToolError(f"{path.name} is not a regular file.")
-        if status.st_size > limit:
+        if status.st_size > most:
             raise ToolError(
-                f"{path.name} is too large: {status.st_size:,} bytes, "
-                f"and workspace.max_file_bytes allows {limit:,}."
+                f"{path.name} is too large: {status.st_size:,} bytes, and {rule} {most:,}."
             )
         return path.read_bytes()
     except OSError as error:
         raise ToolError(f"Cannot read {path.name}: {error.strerror}.") from None
 
 
-def read_text(path: Path, limit: int) -> TextFile:
+def read_text(path: Path, limit: int | WorkspaceSettings) -> TextFile:
     return decode(read_bytes(path, limit), path.name)

@@ -223,7 +223,7 @@ def _content(version: Version | None, journal: Journal, scanner: Scanner) -> byt
     if version is None or version.is_folder:
         return None
     blob = journal.blobs.path(str(version.digest))
-    return read_bytes(blob, scanner.workspace.settings.max_file_bytes)
+    return read_bytes(blob, scanner.workspace.settings)
 
 
 def _diff(name: str, change: Change, journal: Journal, scanner: Scanner) -> str:

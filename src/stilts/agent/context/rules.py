@@ -14,7 +14,7 @@ def project_rules(workspace: Workspace, chars: int) -> str:
 def whole_rules(workspace: Workspace) -> str:
     """Nothing if there is no such file, or it cannot be read as text."""
     try:
-        return read_text(workspace.resolve(FILE), workspace.settings.max_file_bytes).text.strip()
+        return read_text(workspace.resolve(FILE), workspace.settings).text.strip()
     except (ToolError, OSError):
         return ""
 

@@ -23,7 +23,7 @@ class Source:
     @classmethod
     def load(cls, run: Run, path: str) -> "Source":
         workspace = run.executor.context.workspace
-        file = read_text(workspace.existing(path), workspace.settings.max_file_bytes)
+        file = read_text(workspace.existing(path), workspace.settings)
         return cls(path, file.text)
 
     @cached_property
