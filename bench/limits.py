@@ -1,6 +1,6 @@
-"""The limits of docs/limits.md, each tried just under and far over, in 2 GB and 60 s.
+"""Limits of docs/limits.md, tried just under and far over, in 2 GB and 60 s.
 
-    uv run python bench/limits.py [WORD ...] [--size N] [--cpu] [--show]
+    uv run python bench/limits.py [WORD ...] [--size N ...] [--cpu] [--show]
 
 Each figure is of a whole `stilts` process, start-up included. A stub on a loopback port stands in
 for the model and the web. A trial fails if it shows a traceback, meets a cap, or does not say what
@@ -117,6 +117,10 @@ def dotted(depth: int) -> str:
     return f"{'a.' * (depth - 1)}a = 1"
 
 
+def comments(size: int) -> str:
+    return lines("# {}\n", size)
+
+
 def notes(size: int) -> str:
     return lines("- The pump with the number {} was checked, and its seal held.\n", size)
 
@@ -143,6 +147,29 @@ def many_files(number: int) -> Job:
     for n in range(number):
         saved(f"{n // 500}/{n}.txt", "")
     return tool("list_files")
+
+
+def much_text(size: int, job: Job) -> Job:
+    """Each file after the first is a hard link, which takes no room."""
+    first = Path(saved("0.txt", prose(min(size, 5 * MB))))
+    for n in range(1, size // (5 * MB)):
+        Path(f"{n}.txt").hardlink_to(first)
+    return job
+
+
+def searched(query: str, text: str = "rate") -> Job:
+    saved("a.txt", text)
+    return tool("search_code", query=query)
+
+
+def ignored(size: int) -> Job:
+    sized(".gitignore", size, lambda size: "secret.txt\n" + lines("build/{}/*.o\n", size - 11))
+    saved("secret.txt", "")
+    return tool("list_files")
+
+
+def keys(number: int) -> str:
+    return "".join(f"rate{n}: 1\n" for n in range(number))
 
 
 def folders(depth: int) -> Job:
@@ -219,9 +246,13 @@ def wide(columns: int) -> Job:
     )
 
 
-def query(rows: int) -> Job:
+def query(sql: str) -> Job:
+    return tool("query_table", path=saved("a.csv", "a,b\n1,2\n"), sql=sql)
+
+
+def counting(rows: int, selected: str) -> Job:
     numbers = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {rows})"
-    return tool("query_table", path=saved("a.csv", "a,b\n1,2\n"), sql=f"{numbers} SELECT i FROM n")
+    return query(f"{numbers} SELECT {selected} FROM n")
 
 
 def page(markup: str) -> Job:
@@ -240,6 +271,15 @@ def skill(depth: int) -> Job:
     front = f"name: a\ndescription: Pumps\nmore: {brackets(depth)}"
     saved("../home/skills/a/SKILL.md", f"---\n{front}\n---\nCheck them.")
     return Job(["ask", "/skills"])
+
+
+def task_file(size: int) -> Job:
+    return Job(["eval", sized("a.toml", size, comments)])
+
+
+def attached(files: int) -> Job:
+    options = [f"--attach={saved(f'{n}.txt', prose(100))}" for n in range(files)]
+    return Job([*asked().arguments, *options])
 
 
 def asked(*deltas: dict) -> Job:
@@ -316,6 +356,19 @@ LIMITS = [
     Limit("file to parse, bytes", (MB, "def rate"), (10 * MB, "def rate"),
           lambda n: indexed("a.py", code(n))),
     Limit("files to list", (49_000, "more files"), (100_000, "max_files"), many_files),
+    Limit("text to search, bytes", None, (HUGE, "max_search_bytes"),
+          lambda n: much_text(n, tool("search_code", query="valve"))),
+    Limit("snapshot, bytes", None, (HUGE, "max_snapshot_bytes"),
+          lambda n: much_text(n, tool("run_shell", command="echo ran > a.txt"))),
+    Limit("config to outline, lines", (2_999, "rate"), (70_000, "rate"),
+          lambda n: indexed("a.yaml", keys(n))),
+    Limit("log to index, bytes", None, (10 * MB, "rate"),
+          lambda n: indexed("a.log", lines("The rate was {}.\n", n))),
+    Limit("search, characters", (1_000, "a.txt"), (10 * MB, "at most 1,000"),
+          lambda n: searched("a" * n, "a" * 1_000)),
+    Limit("search, backtracking", None, (1_000, "stopped after"),
+          lambda n: searched("(a|aa)+$", "a" * n + "!")),
+    Limit(".gitignore, bytes", (MB, r"\A(?![\s\S]*secret)"), (HUGE, "secret"), ignored),
     Limit("text document, bytes", (20 * MB, "seal"), (HUGE, "too large"),
           lambda n: ingest(sized("a.md", n))),
     Limit("PDF, pages", (3_000, "seal"), (10_000, "Choose up to"), pdf),
@@ -328,13 +381,19 @@ LIMITS = [
           lambda n: tool("media_ingest", path=sized("a.srt", n, subtitles))),
     Limit("table, cells", (9_990_000, "999000"), (25 * MB, "cells"), table),
     Limit("table, columns", (900, "c0"), (MB, "over 900 columns"), wide),
-    Limit("query, rows", (1_000, "999"), (10**12, "was cut"), query),
+    Limit("query, rows", (1_000, "999"), (10**12, "was cut"), lambda n: counting(n, "i")),
+    Limit("query, steps", None, (10**12, "stopped after"), lambda n: counting(n, "count(*)")),
+    Limit("query, characters", (20_000, "42"), (10 * MB, "Shorten it"),
+          lambda n: query("SELECT 6 * 7".ljust(n - 9) + "FROM data")),
     Limit("web page, bytes", (19 * MB, "seal"), (100 * MB, "max_bytes"),
           lambda n: page(prose(n).replace("\n", "<p>"))),
+    Limit("memory, characters", (1_000, "(?i)remembered|saved"), (10 * MB, "characters"),
+          lambda n: tool("remember", content=prose(n))),
     Limit("notes to import, bytes", (2 * MB, "Imported"), (HUGE, "Split it"),
           lambda n: Job(["memory", "import", sized("a.md", n, notes)])),
     Limit("config file, bytes", (MB, "42"), (HUGE, "too large"),
-          lambda n: configured(n, lambda size: lines("# {}\n", size))),
+          lambda n: configured(n, comments)),
+    Limit("task file, bytes", None, (HUGE, "too large"), task_file),
     Limit("expression, characters", (2_000, "= 1"), (MB, "characters"),
           lambda n: tool("calculate", expression="(1+2+3+4)*" * (n // 10 - 1) + "1")),
     Limit("expression, digits", (4_000, "= 1"), (10**12, "digits"),
@@ -360,6 +419,8 @@ LIMITS = [
     Limit("nested code to index", (100, "rate"), (40_000, "rate"),
           lambda n: indexed("a.js", "function rate() {\n" * n + "}\n" * n)),
     Limit("nested folders", (100, "ran"), (3_000, "ran"), folders),
+    Limit("path, bytes", None, (10 * MB, "too long"),
+          lambda n: tool("read_file", path="d/" * (n // 2) + "a")),
     Limit("nested tool arguments", (39, "= 42"), (DEEP, "malformed"),
           lambda n: called("calculate", f'{{"expression": "6*7", "a": {brackets(n)}}}')),
     Limit("nested pipe line", (100, "Noted"), (DEEP, "not JSON"),
@@ -377,8 +438,11 @@ LIMITS = [
     Limit("HTTP body, bytes", (3_900_000, "window holds"), (100 * MB, "^413"),
           lambda n: posted("generate", [json.dumps({"text": prose(n)}).encode()])),
     Limit("upload, bytes", (99 * MB, "seal"), (1000 * MB, "^413"), upload),
+    Limit("attachments", (20, "Noted"), (1_000, "up to 20"), attached),
     Limit("reply, characters", (MB, r"\d{7}"), (HUGE, "was stopped"), replied),
     Limit("command's output, bytes", (30_000, "a line"), (1000 * MB, "left out"), printed),
+    Limit("command's time, seconds", None, (10**6, "timed out"),
+          lambda n: tool("run_shell", command=f"sleep {n}", timeout=1)),
 ]
 # fmt: on
 

@@ -30,6 +30,7 @@ SOURCES = {
         f"{DOCUMENTS}.xlsx._MAX_UNPACKED",
         *(f"{DOCUMENTS}.files.{n}" for n in ("_HARMLESS_BYTES", "_MAX_RATIO", "_MAX_MEMBERS")),
     ],
+    "Pictures in a folder of documents": [f"{DOCUMENTS}.folders.MOST_PICTURES"],
     "Pages in one call": [f"{DOCUMENTS}.pages.MAX_PAGES"],
     "Pages by a vision model": [f"{DOCUMENTS}.looking.MOST_PAGES"],
     "A picture": [f"{DOCUMENTS}.image.MAX_PIXELS"],
@@ -40,6 +41,7 @@ SOURCES = {
     "A query": [f"{TABLES}.query._MAX_SQL_CHARS", f"{TABLES}.query.MAX_SECONDS"],
     "A query's result": [f"{TABLES}.query.MAX_ROWS", f"{TABLES}.query._MAX_CHARS"],
     "An expression": ["knowledge.arithmetic.MAX_CHARS", "knowledge.arithmetic.MAX_DIGITS"],
+    "A URL": ["knowledge.web.client._LONGEST_URL", "knowledge.web.client._MOST_REDIRECTS"],
     "A memory": ["knowledge.memory.memory.MAX_CHARS"],
     "A file of notes to import": ["knowledge.memory.notes.MAX_BYTES"],
     "A config file, `SKILL.md` or MCP file": [
@@ -63,10 +65,14 @@ SOURCES = {
     "A 9P connection": [f"frontends.ninep.connection.MOST_{n}" for n in ("FIDS", "PENDING")],
     "An HTTP body": ["frontends.web.guard.MAX_JSON_BYTES"],
     "An upload": ["frontends.web.guard.MAX_UPLOAD_BYTES"],
+    "A plan": ["agent.checklist.MOST_CHARS"],
     "Attachments in a session": ["agent.attachments.keeping.MOST_ATTACHMENTS"],
     "A model's reply": ["agent.run.MAX_REPLY_CHARS"],
     "Markdown in the web app": ["frontends.web.markdown.MOST_CHARS"],
     "A tool's result": ["agent.context.window._MOST_RESULT_CHARS frontends.cli.tools._MAX_CHARS"],
+    "An MCP server": [
+        f"tools.extensions.mcp.connection._{n}" for n in ("MOST_TOOLS", "KEPT_CHARS")
+    ],
     "A command's output": ["tools.running.KEPT_CHARS"],
     "A command's time": ["safety.settings.MAX_TIMEOUT_SECONDS"],
     "Background tasks": ["safety.jobs.MAX_RUNNING"],
