@@ -30,6 +30,8 @@ SOURCES = {
         f"{DOCUMENTS}.xlsx._MAX_UNPACKED",
         *(f"{DOCUMENTS}.files.{n}" for n in ("_HARMLESS_BYTES", "_MAX_RATIO", "_MAX_MEMBERS")),
     ],
+    "Parsing a PDF": [f"{DOCUMENTS}.pdf._MAX_{n}" for n in ("MEMORY", "CHARS", "SECONDS")],
+    "A table in a document": [f"{DOCUMENTS}.document._MAX_TABLE_CHARS"],
     "Pictures in a folder of documents": [f"{DOCUMENTS}.folders.MOST_PICTURES"],
     "Pages in one call": [f"{DOCUMENTS}.pages.MAX_PAGES"],
     "Pages by a vision model": [f"{DOCUMENTS}.looking.MOST_PAGES"],

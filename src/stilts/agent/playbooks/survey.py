@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import PurePosixPath
 
-from stilts.agent.narrow import FENCE, Question, choose
+from stilts.agent.narrow import Question, choose
 from stilts.agent.playbooks import read
 from stilts.agent.playbooks.steps import grounding, literals
 from stilts.agent.playbooks.steps.source import CALLABLE
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.record import cite
 from stilts.agent.run import Answer, Run
+from stilts.core.markdown import fenced
 from stilts.knowledge.index import Symbol
 from stilts.knowledge.terms import terms
 from stilts.safety.process import Completed
@@ -168,7 +169,7 @@ async def _overview(run: Run, task: Task) -> Answer | None:
         return None
     summary = await read.summary_of_opening(run, opened[0])
     central = (await run.call("codebase_map", limit=_CITED)).result.text
-    return Answer(f"{summary}\nThe central files:\n{_fenced(central)}", (readmes[0],))
+    return Answer(f"{summary}\nThe central files:\n{fenced(central.rstrip())}", (readmes[0],))
 
 
 async def _history(run: Run, task: Task) -> Answer | None:
@@ -183,7 +184,9 @@ async def _history(run: Run, task: Task) -> Answer | None:
     if not all(outcome.ok for outcome in outcomes.values()):
         return grounding.not_found("git shows no history for this folder.")
     sections = [
-        f"{title}:\n{_fenced(details.output)}" if details.output.strip() else f"{title}: nothing."
+        f"{title}:\n{fenced(details.output.rstrip())}"
+        if details.output.strip()
+        else f"{title}: nothing."
         for title, outcome in outcomes.items()
         if isinstance(details := outcome.result.details, Completed)
     ]
@@ -193,13 +196,7 @@ async def _history(run: Run, task: Task) -> Answer | None:
 def _listed(title: str, entries: Sequence[str], total: int) -> str:
     shown = entries[:_SHOWN_ENTRIES]
     more = f"\n({total - len(shown):,} more)" * (total > len(shown))
-    return f"{title}: {total:,}\n" + _fenced("\n".join(shown)) + more
-
-
-def _fenced(text: str) -> str:
-    """Longer than any run of backticks inside, so that the text stays text."""
-    fence = max([FENCE, *(f"{ticks}`" for ticks in re.findall("`{3,}", text))], key=len)
-    return f"{fence}\n{text.rstrip()}\n{fence}"
+    return f"{title}: {total:,}\n" + fenced("\n".join(shown)) + more
 
 
 _SURVEYS: dict[str, Callable[[Run, Task], Awaitable[Answer | None]]] = {
