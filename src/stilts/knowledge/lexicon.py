@@ -15,6 +15,8 @@ locate located logic many name named need one only out own package particular pl
 repo repository responsible return several show source specific support take thing up use used value
 way work
 give together
+again always automatically basically currently else ever here internally normally once quickly
+really simply somehow somewhere still thanks too twice typically usually very
 """
 """These frame a question about code without saying what it is about, so a match is optional."""
 
@@ -109,7 +111,7 @@ number numeric digit integer | permission mode access privilege | expire outofda
 priority severity level | prefix startwith | suffix endwith | limit capacity hold
 grow expand enlarge resize extend | mark flag tag | choice option alternative
 placeholder dummy stub | throttle ratelimit howoften | metric statistics | recursive nested deep
-shallow toplevel | parent ancestor | base root | similar close fuzzy
+interrupt ctrl sigint | shallow toplevel | parent ancestor | base root | similar close fuzzy
 """
 """Groups of words that often stand for each other in code and in questions about it.
 

@@ -73,7 +73,7 @@ def segments(part: str, known: Container[str]) -> list[str]:
         for cut in range(len(part) - 3, 1, -1):
             head, tail = part[:cut], part[cut:]
             is_word = head in _COMMON_WORDS or (cut > 2 and head in known)
-            if is_word and (tail in _COMMON_WORDS or tail in known):
+            if is_word and (tail in known or {tail, tail.removesuffix("s")} & _COMMON_WORDS):
                 return [head, tail]
     return []
 

@@ -116,3 +116,41 @@ async def test_tests_are_evidence_only_when_they_are_asked_about(play, question,
 async def test_a_default_is_known_by_its_field_or_option(play, code, name):
     played = await play({"a.py": code}, "What is the worker count?", sought="number")
     assert played.text.startswith(f"`{name} = 6`")
+
+
+BANK = """def check_open(account):
+    if account.frozen:
+        raise errors.FrozenError("frozen")
+
+
+def withdraw(account, amount):
+    check_open(account)
+    if amount < 0:
+        raise ValueError("negative amount")
+    if amount > account.balance:
+        raise Overdrawn(
+            "not enough money"
+        )
+"""
+
+
+@pytest.mark.parametrize(
+    ("question", "exception", "line"),
+    [
+        ("What does withdraw() raise if there is not enough money?", "Overdrawn", 11),
+        ("Which exception comes from withdraw() for a frozen account?", "FrozenError", 3),
+        ("What should I catch around withdraw()?", "ValueError", 9),
+    ],
+)
+async def test_an_exception_is_read_from_the_code(play, question, exception, line):
+    played = await play({"bank.py": BANK}, question)
+    assert played.text.startswith(f"`{exception}`")
+    assert played.sources[0] == f"bank.py:{line}"
+
+
+async def test_a_number_that_has_nothing_to_do_with_the_question_is_no_answer(play):
+    files = {f"part{n}.py": f"def part{n}():\n    pass\n" for n in range(12)}
+    files["query.py"] = "class Reader:\n    # Tokens above this halt a projection.\n    STOP = 10\n"
+    question = "After what timeout does the reader stop a projection?"
+    played = await play(files, question, sought="number", keywords="timeout")
+    assert played.text.startswith("Not found:")

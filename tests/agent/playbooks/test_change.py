@@ -328,3 +328,19 @@ async def test_the_changed_lines_are_reported_as_a_diff_and_not_as_a_list(edit):
     files = {"a.py": "def wait():\n    retries = 3\n    return retries\n"}
     played = await edit(files, "Set retries to 5 in a.py", kind="value", value="5")
     assert "Changed a.py:\n```diff\n-    retries = 3\n+    retries = 5\n```\n" in played.text
+
+
+TITLE = "def title_of(text):\n    return text.strip()\n"
+
+
+@pytest.mark.parametrize(
+    ("request_", "ending"),
+    [
+        ("Use capitals: title_of('ab') gives 'ab', and should give 'AB'.", ".upper()"),
+        ("title_of('ab') must use capitals, also for words like 'cd'", ".title()"),
+    ],
+)
+async def test_a_rewrite_is_held_to_a_result_that_the_request_states(edit, request_, ending):
+    attempts = [TITLE.rstrip() + call for call in (".title()", ".upper()")]
+    played = await edit({"names.py": TITLE}, request_, kind="behavior", code=attempts)
+    assert played.files["names.py"].rstrip().endswith(ending)

@@ -131,3 +131,12 @@ async def test_a_path_in_a_traceback_is_not_the_wanted_result(fix):
     files = {"m.py": "def twice(n):\n    return nn * 2\n"}
     request = 'twice(2) dies:\n  File "m.py", line 2, in twice\n    return nn * 2\nNameError: nn'
     assert (await fix(files, request, line="return n * 2")).status == "done"
+
+
+async def test_a_call_may_go_through_a_name_that_the_package_exports(play):
+    files = {
+        "spans/__init__.py": "from .core import count_days as days\n",
+        "spans/core.py": "def count_days(weeks):\n    return weeks / 7\n",
+    }
+    played = await play(files, "spans.days(7) gives 1.0, expected 49", intent="fix")
+    assert "weeks * 7" in played.files["spans/core.py"]

@@ -186,3 +186,26 @@ async def test_a_question_that_sounds_general_is_still_tried_on_the_files(play, 
     rules = {"intent": "search", "scope": {"general": 0.7, "specific": 0.3}, "sought": "number"}
     played = await play(files, question, value="3", prose="3 coins a month.", **rules)
     assert played.sources[0].startswith(*files)
+
+
+@pytest.mark.parametrize(
+    ("request_", "is_changed"),
+    [
+        ("Could you set the port to 90 in a.toml?", True),
+        ("Something holds the port in a.toml. Find it, and, please set it to 90.", True),
+        ("How do I open a.toml, and set the port to 90", False),
+        ("Set the port to 90 in a.toml, they said. Would that work?", False),
+        ("Could you set the port to 90 in a.toml without changing the file?", False),
+    ],
+)
+async def test_an_order_is_not_taken_for_a_search(play, request_, is_changed):
+    odds = {"search": 0.9, "edit": 0.1}
+    played = await play(PORTS, request_, intent=odds, kind="value", value="90")
+    assert (played.files != PORTS) == is_changed
+
+
+async def test_a_follow_up_question_keeps_its_verb(play):
+    files = {"mail.py": "def send_mail():\n    pass\n"}
+    requests = "Which file has send_mail?", "ok, and what test covers it?"
+    played = await play(files, *requests, in_full="Which test has send_mail?", sought="file")
+    assert played.asked["intent"][-1] == "About send_mail: ok, and what test covers it?"

@@ -9,11 +9,15 @@ from stilts.workspace.paths import Workspace
 _ORDER = re.compile(
     r"(?:^|, | and (?=fix|repair))(?:(?:please|now|then|also|and) )*"
     r"(?P<verb>add|append|change|create|delete|edit|fix|implement|insert|refactor|remove|rename"
-    r"|repair|replace|rewrite|set|update) (?!(?:up|me|us|out|aside)\b)",
+    r"|repair|replace|rewrite|set|update|sort(?= (?:it|this|that) out))"
+    r" (?!(?:up|me|us|out|aside)\b)",
     re.IGNORECASE,
 )
+_COURTESY = re.compile(r"^(?:please |so )?(?:can|could|would|will) you (?=\w)", re.IGNORECASE)
+_QUESTION = re.compile(r"^(?:how|what|which|where|when|why|who)\b|\?$", re.IGNORECASE)
+_IN_DOUBT = re.compile(r"\?(?:\s|$)|\b(?:if|unless)\b", re.IGNORECASE)
 _HELD_BACK = re.compile(
-    r"\?(?:\s|$)|\b(?:if|unless|only (?:show|tell|print)|(?:show|tell) me)\b"
+    r"\b(?:only (?:show|tell|print)|(?:show|tell) me)\b"
     r"|(?:\bnot|n['\u2019]t|\bwithout|\bnever) (?:\w+ )?(?:chang|edit|modif|writ|sav|touch)",
     re.IGNORECASE,
 )
@@ -23,10 +27,21 @@ _FAILING_TESTS = re.compile(
 )
 
 
+def ends_in_an_order(request: str) -> bool:
+    """Whether it has an order to change something, however polite, and no question after that."""
+    for sentence in reversed(sentences(request)):
+        bare, is_polite = _COURTESY.subn("", sentence)
+        if not is_polite and _QUESTION.search(bare):
+            return False
+        if _ORDER.search(bare):
+            return not _HELD_BACK.search(request)
+    return False
+
+
 def orders_a_change(request: str, workspace: Workspace) -> bool:
     """A doubtful case is a no, since a wrong yes fails a good answer."""
     orders = [order for sentence in sentences(request) if (order := _ORDER.search(sentence))]
-    if not orders or _HELD_BACK.search(request):
+    if not orders or _HELD_BACK.search(request) or _IN_DOUBT.search(request):
         return False
     for order in orders:
         verb = order["verb"].lower()

@@ -1,10 +1,18 @@
 """Questions about code: where something is, what it is set to, and how it works."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from stilts.agent.narrow import Question, extract
-from stilts.agent.playbooks.steps import bindings, evidence, grounding, literals, locating, search
+from stilts.agent.playbooks.steps import (
+    bindings,
+    evidence,
+    grounding,
+    literals,
+    locating,
+    raising,
+    search,
+)
 from stilts.agent.playbooks.steps.source import CALLABLE, Source
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.record import cite
@@ -39,6 +47,8 @@ class _Findings:
 
 
 async def answer(run: Run, task: Task) -> Answer:
+    if raised := raising.exception_of(run, task):
+        return raised
     found = await _gather(run, task)
     if isinstance(found, Answer):
         return found
@@ -59,6 +69,8 @@ async def answer(run: Run, task: Task) -> Answer:
 
 
 async def explain(run: Run, task: Task) -> Answer:
+    if raised := raising.exception_of(run, task):
+        return raised
     found = await _gather(run, task)
     if isinstance(found, Answer):
         return found
@@ -159,6 +171,8 @@ async def _value(run: Run, task: Task, found: _Findings, is_number: bool) -> Ans
     odds = await bindings.likeliest(run, scores, task.text)
     if is_number and (stated := await _stated(run, task, found, next(iter(odds)))):
         return stated
+    if not (task.is_small or task.symbols) and (lacking := _lacking(run, task, found, odds)):
+        return grounding.not_found(f"no setting here is about {lacking}.")
     return grounding.with_rivals(
         [
             (
@@ -170,6 +184,15 @@ async def _value(run: Run, task: Task, found: _Findings, is_number: bool) -> Ans
             for b, p in odds.items()
         ]
     )
+
+
+def _lacking(run: Run, task: Task, found: _Findings, rivals: Iterable[bindings.Binding]) -> str:
+    """A sought word that no file holds, if the settings that were found owe nothing to the rest."""
+    words = found.sought.words
+    if any(match(words, f"{rival.label} {bindings.remarks(rival)}") for rival in rivals):
+        return ""
+    mentions = run.executor.context.index.mentions
+    return next((w for w in words.split() if match(w, task.text) and not mentions(w)), "")
 
 
 async def _stated(run: Run, task: Task, found: _Findings, rival: bindings.Binding) -> Answer | None:

@@ -1,11 +1,14 @@
-"""Holding new Python code to an example that the request gives."""
+"""Holding new or changed Python code to an example that the request gives."""
 
 import ast
+from contextlib import suppress
 
 from stilts.agent.narrow import Question, extract
+from stilts.agent.playbooks.faults.example import results_after, spelled_call
 from stilts.agent.playbooks.steps import literals
-from stilts.agent.playbooks.steps.checks import Check, module_name
+from stilts.agent.playbooks.steps.checks import Check, DeniedError, module_name
 from stilts.agent.playbooks.steps.source import Source
+from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
 
 _EXAMPLE = Question(
@@ -36,6 +39,20 @@ async def example_of(run: Run, name: str, request: str) -> str | None:
     question = _EXAMPLE.about(request, f"assert {name}(")
     rest = await extract(run, question, is_given, max_tokens=60, tries=1)
     return f"{name}({rest}" if rest else None
+
+
+async def unmet_example(run: Run, source: Source, task: Task) -> str | None:
+    """A call that the request spells out, with a result that the code does not yet give."""
+    if source.language != "python" or not run.settings.uses("verify"):
+        return None
+    call = spelled_call(task.text, {s.qualified.partition(".")[0] for s in source.symbols})
+    claims = [f"{call} == {result}" for result in results_after(call, task.text)] if call else []
+    with suppress(DeniedError):
+        if claims and await satisfies(run, source, "True"):  # The file can be run at all.
+            unmet = [claim for claim in claims if not await satisfies(run, source, claim)]
+            # With several left, a wrong pick would turn away the right edit.
+            return unmet[0] if len(unmet) == 1 else None
+    return None
 
 
 async def satisfies(run: Run, source: Source, example: str | None) -> bool:

@@ -6,6 +6,7 @@ from itertools import compress, takewhile
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import FENCE, Question, write, write_code
+from stilts.agent.playbooks.edits.examples import satisfies, unmet_example
 from stilts.agent.playbooks.edits.places import places
 from stilts.agent.playbooks.steps import literals, trees
 from stilts.agent.playbooks.steps.evidence import room
@@ -44,11 +45,14 @@ async def rewrite(run: Run, task: Task) -> Outcome | None:
         _unit(Source.load(run, place.path), place, task, _MOST_LINES * room(run))
         for place in found[: 1 if is_named else _PLACES]
     )
-    for temperature in (0, 0.7):
+    examples = {unit: await unmet_example(run, unit.source, task) for unit in units}
+    # More tries are worth their time where each can be tested.
+    for temperature in (0, 0.7, 0.7, 0.9) if any(examples.values()) else (0, 0.7):
         for unit, function in units.items():
             async for hunks in _attempts(run, task, unit, function, temperature):
                 edit = trees.with_imports(unit.edit(hunks))
-                if hunks and not trees.flaw(edit) and _is_as_asked(task, unit, hunks):
+                is_sound = hunks and not trees.flaw(edit) and _is_as_asked(task, unit, hunks)
+                if is_sound and await satisfies(run, edit.after, examples[unit]):
                     return await apply(run, edit)
     return None
 

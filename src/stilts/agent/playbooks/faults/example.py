@@ -2,8 +2,10 @@
 
 import ast
 import re
+from collections.abc import Collection
 
 from stilts.agent.narrow import Question, choose
+from stilts.agent.playbooks.steps import literals
 from stilts.agent.playbooks.steps.checks import Check, module_name
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
@@ -22,20 +24,33 @@ _LITERAL = re.compile(
 )
 _TRACEBACK = re.compile(r'\b\w+(?:Error|Exception): .*|File "[^"\n]+",.*(?:\n {4}.*)*')
 _DOTTED = re.compile(r"""(?<![\w.'"])\d+(?:\.\d+){2,}""")
+_GIVES = re.compile(r"(?:^`? (?:is|should be)|[-=]>|==|\b(?:give|return|yield|produce)s?) +`?")
 _CONVERSIONS = ("list", "tuple", "set", "dict", "sorted", "str", "len", "sum", "range")
 _LONGEST_CALL = 400
 
 
 async def example_check(run: Run, task: Task) -> Check | None:
     """Only for Python, where a call can be made without a build."""
+    imports = _imports(task)
+    if not (call := spelled_call(task.text, imports)):
+        return None
+    needed = [line for name, line in imports.items() if literals.has_word(call, name)]
+    return await _check(run, task, "\n".join(needed), call)
+
+
+def _imports(task: Task) -> dict[str, str]:
+    """How to get at each module and definition that the request names."""
+    modules = {module_name(path) for path in task.files if path.endswith(".py")}
+    imports = {
+        name.partition(".")[0]: f"import {module}"
+        for name in literals.code_names(task.text)
+        if (module := name.rpartition(".")[0]) in modules
+    }
     for symbol in task.symbols:
         if symbol.kind != "constant" and symbol.path.endswith(".py"):
             name = symbol.qualified.partition(".")[0]
-            if call := _call_of(name, task.text):
-                return await _check(
-                    run, task, f"from {module_name(symbol.path)} import {name}", call
-                )
-    return None
+            imports.setdefault(name, f"from {module_name(symbol.path)} import {name}")
+    return imports
 
 
 async def _check(run: Run, task: Task, imports: str, call: str) -> Check:
@@ -56,11 +71,12 @@ async def _check(run: Run, task: Task, imports: str, call: str) -> Check:
     return Check(f"{call} == {wanted}", setup + claim)
 
 
-def _call_of(name: str, text: str) -> str | None:
-    """The first call of it that needs nothing else, with any conversion that is put round it."""
-    for opening in re.finditer(
-        rf"\b(?:(?:{'|'.join(_CONVERSIONS)})\()*{re.escape(name)}[(.]", text
-    ):
+def spelled_call(text: str, known: Collection[str]) -> str | None:
+    """The first call that needs only these names, with any conversion that is put round it."""
+    if not known:
+        return None
+    conversions, names = ("|".join(map(re.escape, each)) for each in (_CONVERSIONS, known))
+    for opening in re.finditer(rf"\b(?:(?:{conversions})\()*(?:{names})[(.]", text):
         stretch = text[opening.start() : opening.start() + _LONGEST_CALL]
         for closing in reversed(list(re.finditer(r"\)", stretch))):
             try:
@@ -68,11 +84,18 @@ def _call_of(name: str, text: str) -> str | None:
             except (SyntaxError, ValueError):
                 continue
             parts = list(ast.walk(call))
-            names = {part.id for part in parts if isinstance(part, ast.Name)}
+            used = {part.id for part in parts if isinstance(part, ast.Name)}
             has_input = any(isinstance(part, ast.Constant | ast.List | ast.Dict) for part in parts)
-            if isinstance(call, ast.Call) and has_input and names <= {name, *_CONVERSIONS}:
+            if isinstance(call, ast.Call) and has_input and used <= {*known, *_CONVERSIONS}:
                 return stretch[: closing.end()]
     return None
+
+
+def results_after(call: str, text: str) -> list[str]:
+    """The values that the text says a call gives or should give, as far as the next call."""
+    rest = re.split(r"\w\(", text.partition(call)[2])[0]
+    stated = (_LITERAL.match(rest, cue.end()) for cue in _GIVES.finditer(rest))
+    return list(dict.fromkeys(found[0] for found in stated if found and _is_literal(found[0])))
 
 
 def _value(literal: str) -> object:

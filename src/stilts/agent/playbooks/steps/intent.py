@@ -3,6 +3,7 @@
 import re
 from typing import Literal, cast, get_args
 
+from stilts.agent.guards.orders import ends_in_an_order
 from stilts.agent.narrow import Question, choose, classify
 from stilts.agent.playbooks.steps import checks, literals
 from stilts.agent.playbooks.steps.task import Task
@@ -112,8 +113,10 @@ async def guess(run: Run, text: str) -> dict[Intent, float]:
 
 
 def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
-    asks = "?" in literals.without_quotations(task.text)
     is_specific = bool(task.paths or task.missing_paths or task.symbols or task.unknown_names)
+    is_data = bool(task.paths) and all(map(_holds_records, task.paths))
+    orders = not is_data and ends_in_an_order(literals.without_quotations(task.text))
+    asks = "?" in literals.without_quotations(task.text) and not (orders and is_specific)
     shows_a_fault = _shows_a_fault(run, task)
     called = [name for name in literals.code_names(task.text) if f"{name}(" in task.text]
     # In a question, one value after a call is only what it asks about.
@@ -121,7 +124,6 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
     coins_a_name = not set(called).isdisjoint(task.unknown_names) and not asks
     values = literals.values(task.text)
     is_code = bool(task.paths) and all(map(language_of, task.paths))
-    is_data = bool(task.paths) and all(map(_holds_records, task.paths))
     # A question that is taken for an edit does harm, and the opposite mistake does none.
     if asks:
         acting = 1 if is_specific else 0.1
@@ -142,6 +144,8 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
         "fix": mending,
         "run": 0.5,
     }
+    if orders and not asks:
+        weights["search"] = weights["explain"] = 0.05
     if is_data:  # A calculation on a table is a query.
         odds = odds | {"search": odds["search"] + odds["calculate"]}
     return max(odds, key=lambda intent: odds[intent] * weights.get(intent, 1))
@@ -150,7 +154,11 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
 async def only_asks(run: Run, task: Task) -> bool:
     """Whether a complaint or a wish is only the background to a closing question."""
     *background, last = _SENTENCE_END.split(task.text.strip())
-    if not (background and last.endswith("?")) or _shows_a_fault(run, task):
+    if (
+        not (background and last.endswith("?"))
+        or _shows_a_fault(run, task)
+        or ends_in_an_order(last)
+    ):
         return False
     odds = await guess(run, last)
     return odds["search"] + odds["explain"] > _MOSTLY and not _after_calls(task.text)
@@ -167,7 +175,7 @@ def _shows_a_fault(run: Run, task: Task) -> bool:
 
 def _after_calls(text: str) -> set[str]:
     """The values that follow a call with literal arguments, such as the result it should have."""
-    call = re.search(r"""\w\([-\d'"\[{].*?\)""", text)
+    call = re.search(r"""\w\((?:[-\d\[{]|b?['"]).*?\)""", text)
     return literals.values(text[call.end() :]) if call else set()
 
 

@@ -7,6 +7,7 @@ from stilts.agent.narrow import Question, extract, write
 from stilts.agent.playbooks.steps import literals
 from stilts.agent.playbooks.steps.task import named_files
 from stilts.agent.run import Run
+from stilts.knowledge.terms import terms
 
 _STANDALONE = Question(
     "Rewrite the new message so that it can be understood without the earlier ones.",
@@ -65,6 +66,7 @@ _JOINT = re.compile(
 )
 _FILE = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
 _FEWEST_WORDS = 4
+_FILLERS = set(terms("ok okay thanks great right now same instead again too just one ones exactly"))
 
 
 async def standalone(run: Run) -> str:
@@ -91,7 +93,7 @@ async def in_full(run: Run, text: str, asked: Sequence[str], reply: str) -> str:
             and all(name in known for name in used)
             and set(literals.numbers(full)) <= set(literals.numbers(known))
             and full != asked[-1]
-            and (full.endswith("?") or not text.rstrip().endswith("?"))
+            and (not text.rstrip().endswith("?") or _asks_the_same(text, full))
         )
 
     question = _STANDALONE.about(f"Earlier: {earlier}\nReply: {reply}\nNew: {text}")
@@ -104,6 +106,11 @@ async def in_full(run: Run, text: str, asked: Sequence[str], reply: str) -> str:
     if full and is_faithful(full):
         return full
     return await _swapped(run, asked[-1], text) or _with_subject(text, reply, earlier)
+
+
+def _asks_the_same(text: str, full: str) -> bool:
+    """A small model may pour a new question into the last one's form, and lose its verb."""
+    return full.endswith("?") and set(terms(text)) - _FILLERS <= set(terms(full))
 
 
 def _with_subject(text: str, *earlier: str) -> str:
