@@ -72,7 +72,7 @@ async def test_the_example_tool_is_called_through_the_example_adapter(server, tm
 
 async def test_the_example_playbook_asks_through_the_example_adapter(server, tmp_path):
     lay_out(tmp_path, {"report.txt": "Please add a dark theme.\n"})
-    server.queue(message("Tool: triage_report"), message("Kind: wish"))
+    server.queue(message("Call it: yes"), message("Kind: wish"))
     async with through(server, tmp_path) as session:
         result = await session.ask("Use triage_report on report.txt")
     assert (result.text, result.sources) == ("It is a wish.", ("report.txt",))

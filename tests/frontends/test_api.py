@@ -67,13 +67,13 @@ async def test_the_example_of_a_tool(use, capsys):
 
 async def test_guided_mode_reaches_an_added_tool_too(use, capsys, monkeypatch):
     monkeypatch.setenv("STILTS_GUIDANCE", "guided")
-    use(RuledModel(intent="stock_level", prose='{"item": "bolts"}'))
+    use(RuledModel(call="yes", prose='{"item": "bolts"}'))
     await run(TOOL)
     assert capsys.readouterr().out == "140\n"
 
 
 async def test_the_example_of_a_playbook(use, capsys):
-    use(RuledModel(intent="list_todos"))
+    use(RuledModel(call="yes"))
     await run(PLAYBOOK)
     assert "TODO: raise it" in capsys.readouterr().out
 

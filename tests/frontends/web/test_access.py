@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import subprocess
+from functools import partial
 
 import httpx
 import pytest
@@ -96,7 +97,9 @@ def test_the_command_takes_its_token_from_the_environment_and_ends_cleanly(tmp_p
     monkeypatch.setenv("STILTS_TOKEN", "open+sesame")
     command = [*COMMAND, "web", "--port", "0", "--no-open", "--json", "--name", "plans"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=tmp_path, text=True, **pipes) as server:
+    # A shell's background job inherits an order to ignore Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=tmp_path, text=True, preexec_fn=heed, **pipes) as server:
         try:
             link = httpx.URL(json.loads(server.stdout.readline())["url"])
             assert link.params["token"] == "open+sesame"
