@@ -149,7 +149,7 @@ async def test_an_exception_is_read_from_the_code(play, question, exception, lin
 
 
 async def test_a_number_that_has_nothing_to_do_with_the_question_is_no_answer(play):
-    files = {f"part{n}.py": f"def part{n}():\n    pass\n" for n in range(12)}
+    files = {"parts.py": "".join(f"def part{n}():\n    pass\n" for n in range(1_000))}
     files["query.py"] = "class Reader:\n    # Tokens above this halt a projection.\n    STOP = 10\n"
     question = "After what timeout does the reader stop a projection?"
     played = await play(files, question, sought="number", keywords="timeout")

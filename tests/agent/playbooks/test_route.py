@@ -207,5 +207,5 @@ async def test_an_order_is_not_taken_for_a_search(play, request_, is_changed):
 async def test_a_follow_up_question_keeps_its_verb(play):
     files = {"mail.py": "def send_mail():\n    pass\n"}
     requests = "Which file has send_mail?", "ok, and what test covers it?"
-    played = await play(files, *requests, in_full="Which test has send_mail?", sought="file")
+    played = await play(files, *requests, in_full="Which test has send_mail?", swap="file -> test")
     assert played.asked["intent"][-1] == "About send_mail: ok, and what test covers it?"

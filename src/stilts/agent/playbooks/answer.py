@@ -34,6 +34,8 @@ _UNMATCHED = 0.6
 """Beside the best match, the standing of a neighbour that the search did not find."""
 _OF_A_DEFINITION = "file module class function define definition declare live locate implement"
 _BETTER_COVERAGE = 0.12
+_TELLING_BYTES = 20_000
+"""In less text than this, a word may be missing by chance."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ async def answer(run: Run, task: Task) -> Answer:
         elif odds["function"] > 0.5 and not any(s.kind in CALLABLE for s in task.symbols):
             result = await _definition(run, task, found, _users(task, found))
     result = result or await _in_words(run, task, found)
-    if found.is_weak and not result.text.startswith(grounding.UNSURE):
+    if found.is_weak and grounding.is_confident(result):
         return replace(result, text=f"{grounding.UNSURE} {result.text}")
     return result
 
@@ -171,7 +173,7 @@ async def _value(run: Run, task: Task, found: _Findings, is_number: bool) -> Ans
     odds = await bindings.likeliest(run, scores, task.text)
     if is_number and (stated := await _stated(run, task, found, next(iter(odds)))):
         return stated
-    if not (task.is_small or task.symbols) and (lacking := _lacking(run, task, found, odds)):
+    if lacking := _lacking(run, task, found, odds):
         return grounding.not_found(f"no setting here is about {lacking}.")
     return grounding.with_rivals(
         [
@@ -189,7 +191,8 @@ async def _value(run: Run, task: Task, found: _Findings, is_number: bool) -> Ans
 def _lacking(run: Run, task: Task, found: _Findings, rivals: Iterable[bindings.Binding]) -> str:
     """A sought word that no file holds, if the settings that were found owe nothing to the rest."""
     words = found.sought.words
-    if any(match(words, f"{rival.label} {bindings.remarks(rival)}") for rival in rivals):
+    is_related = any(match(words, f"{b.label} {bindings.remarks(b)}") for b in rivals)
+    if is_related or task.symbols or task.size < _TELLING_BYTES:
         return ""
     mentions = run.executor.context.index.mentions
     return next((w for w in words.split() if match(w, task.text) and not mentions(w)), "")

@@ -20,7 +20,7 @@ _EXPECTED = Question(
 )
 _LITERAL = re.compile(
     r"""(?<!\w)(?:b?'[^'\n]*'(?!\w)|"[^"\n]*"|\[[^\n]*?\]+|\{[^\n]*?\}+|\([^()\n]*,[^()\n]*\)"""
-    r"""|-?\d+(?:\.\d+)?(?!\w)|True\b|False\b|None\b)"""
+    r"""|(?<!\d:)-?\d+(?:\.\d+)?(?!\w|:\d)|True\b|False\b|None\b)"""
 )
 _TRACEBACK = re.compile(r'\b\w+(?:Error|Exception): .*|File "[^"\n]+",.*(?:\n {4}.*)*')
 _DOTTED = re.compile(r"""(?<![\w.'"])\d+(?:\.\d+){2,}""")

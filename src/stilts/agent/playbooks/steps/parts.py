@@ -93,7 +93,7 @@ async def in_full(run: Run, text: str, asked: Sequence[str], reply: str) -> str:
             and all(name in known for name in used)
             and set(literals.numbers(full)) <= set(literals.numbers(known))
             and full != asked[-1]
-            and (not text.rstrip().endswith("?") or _asks_the_same(text, full))
+            and _asks_the_same(text, full)
         )
 
     question = _STANDALONE.about(f"Earlier: {earlier}\nReply: {reply}\nNew: {text}")
@@ -105,12 +105,15 @@ async def in_full(run: Run, text: str, asked: Sequence[str], reply: str) -> str:
             return full
     if full and is_faithful(full):
         return full
-    return await _swapped(run, asked[-1], text) or _with_subject(text, reply, earlier)
+    if (swapped := await _swapped(run, asked[-1], text)) and _asks_the_same(text, swapped):
+        return swapped
+    return _with_subject(text, reply, earlier)
 
 
 def _asks_the_same(text: str, full: str) -> bool:
     """A small model may pour a new question into the last one's form, and lose its verb."""
-    return full.endswith("?") and set(terms(text)) - _FILLERS <= set(terms(full))
+    keeps_its_words = set(terms(text)) - _FILLERS <= set(terms(full))
+    return not text.rstrip().endswith("?") or (full.rstrip().endswith("?") and keeps_its_words)
 
 
 def _with_subject(text: str, *earlier: str) -> str:

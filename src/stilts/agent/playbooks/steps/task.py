@@ -42,6 +42,8 @@ class Task:
     """Definitions that are called what one of its plain words is. It may mean the word."""
     unknown_names: Sequence[str] = ()
     """Names written as code that no file holds."""
+    size: int = 0
+    """Of all the files, in bytes."""
 
     @property
     def is_small(self) -> bool:
@@ -53,7 +55,8 @@ async def observe(run: Run, text: str) -> Task:
     context, attached = run.executor.context, fresh(run.log)
 
     def look() -> Task:
-        files = [file.name for file in walk(context.workspace).files]
+        entries = walk(context.workspace).files
+        files, size = [e.name for e in entries], sum(e.stat.st_size for e in entries)
         spelled = literals.path_like(text)
         files += [
             path for path in spelled if path not in files and _is_file(context.workspace, path)
@@ -74,7 +77,7 @@ async def observe(run: Run, text: str) -> Task:
                 re.sub(_whole_path(path), " ", rest, flags=re.IGNORECASE) if "." in path else rest
             )
         context.index.refresh(context.emit)
-        return Task(text, files, paths, missing, *_names(context.index, rest, paths))
+        return Task(text, files, paths, missing, *_names(context.index, rest, paths), size)
 
     return await asyncio.to_thread(look)
 
