@@ -1,10 +1,12 @@
 """What a run read, changed and checked, taken from the record and never from the model."""
 
+import re
 from collections.abc import Iterator
 
 from stilts.agent.executor import Executor, Outcome
 from stilts.agent.run import Run
 from stilts.core.events import RunStatus
+from stilts.core.messages import ToolCall
 from stilts.core.tool import Effect
 from stilts.knowledge.web.found import Page
 from stilts.knowledge.web.packs import Pack
@@ -56,11 +58,17 @@ def checks(executor: Executor) -> list[str]:
         if outcome.changed_files:
             latest.clear()
         if outcome.effect is Effect.EXECUTE and outcome.result.details:
-            command = outcome.call.arguments.get("command", outcome.call.name)
-            latest[command] = outcome.ok
+            latest[_command_of(outcome.call)] = outcome.ok
     if not executor.turn.changed and any(outcome.changed_files for outcome in executor.outcomes):
         return []  # They ran on changes that have since been taken back.
     return [f"{command}: {'passed' if ok else 'failed'}" for command, ok in latest.items()]
+
+
+def _command_of(call: ToolCall) -> str:
+    """A bare import is named, or it would pass for a test."""
+    code = str(call.arguments.get("code", ""))
+    is_import = re.fullmatch(r"import [\w., ]+", code)
+    return code if is_import else str(call.arguments.get("command", call.name))
 
 
 def shortfall(run: Run) -> tuple[RunStatus, str] | None:

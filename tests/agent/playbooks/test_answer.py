@@ -154,3 +154,15 @@ async def test_a_number_that_has_nothing_to_do_with_the_question_is_no_answer(pl
     question = "After what timeout does the reader stop a projection?"
     played = await play(files, question, sought="number", keywords="timeout")
     assert played.text.startswith("Not found:")
+
+
+async def test_an_explanation_does_not_end_by_announcing_code(play):
+    said = "calls `carts.clear`.\n\nHere is an example:"
+    played = await play(SHOP, "How does drop_stale work?", intent="explain", explanation=said)
+    assert played.text == "`drop_stale` calls `carts.clear`."
+
+
+async def test_where_something_is_done_is_code_and_not_a_constant(play):
+    files = {"form.py": "REQUIRED_FIELD = 2\n\n\ndef check_required_fields(form):\n    pass\n"}
+    played = await play(files, "Where are required fields checked?", sought="text")
+    assert played.text.startswith("`check_required_fields`")

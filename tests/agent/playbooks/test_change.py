@@ -1,3 +1,4 @@
+import ast
 import textwrap
 from functools import partial
 
@@ -344,3 +345,21 @@ async def test_a_rewrite_is_held_to_a_result_that_the_request_states(edit, reque
     attempts = [TITLE.rstrip() + call for call in (".title()", ".upper()")]
     played = await edit({"names.py": TITLE}, request_, kind="behavior", code=attempts)
     assert played.files["names.py"].rstrip().endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("a.py", TITLE, TITLE.replace(":\n", ':\n    """Trim the text."""\n')),
+        ("a.js", "function title_of(t) {}\n", "/** Trim the text. */\nfunction title_of(t) {}\n"),
+        ("a.rs", "fn title_of() {}\n", "/// Trim the text.\nfn title_of() {}\n"),
+    ],
+)
+async def test_a_docstring_is_added_and_the_code_left_alone(edit, path, before, after):
+    played = await edit({path: before}, "Add a docstring to title_of", prose="Trim the text.")
+    assert played.files == {path: after}
+
+
+async def test_a_dictated_docstring_stays_text(edit):
+    played = await edit({"a.py": TITLE}, r"""Give title_of a docstring: 'Cut \n or "x"'""")
+    assert ast.get_docstring(ast.parse(played.files["a.py"]).body[0]) == r'Cut \n or "x"'

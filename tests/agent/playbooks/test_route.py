@@ -209,3 +209,17 @@ async def test_a_follow_up_question_keeps_its_verb(play):
     requests = "Which file has send_mail?", "ok, and what test covers it?"
     played = await play(files, *requests, in_full="Which test has send_mail?", swap="file -> test")
     assert played.asked["intent"][-1] == "About send_mail: ok, and what test covers it?"
+
+
+@pytest.mark.parametrize(
+    ("question", "is_invented"),
+    [("What is this project for?", False), ("Not about this project: who wrote Emma?", True)],
+)
+async def test_the_project_is_not_described_from_general_knowledge(play, question, is_invented):
+    rules = {"intent": {"reply": 0.85, "explain": 0.15}, "scope": "general", "reply": "Music."}
+    assert ((await play(PORTS, question, **rules)).text == "Music.") == is_invented
+
+
+async def test_a_command_needs_no_backticks(play):
+    played = await play(PORTS, """Run python3 -c "print(6 * 7); print('ok')\"""", intent="run")
+    assert played.text.endswith("succeeded.\n```\n42\nok\n```")

@@ -1,5 +1,6 @@
 """Questions about code: where something is, what it is set to, and how it works."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -33,6 +34,9 @@ _FEW = 10
 _UNMATCHED = 0.6
 """Beside the best match, the standing of a neighbour that the search did not find."""
 _OF_A_DEFINITION = "file module class function define definition declare live locate implement"
+_WHERE_DONE = re.compile(
+    r"^where\b.*\b(?:done|handled|implemented|checked|validated|computed|happens?)\b", re.IGNORECASE
+)
 _BETTER_COVERAGE = 0.12
 _TELLING_BYTES = 20_000
 """In less text than this, a word may be missing by chance."""
@@ -54,6 +58,8 @@ async def answer(run: Run, task: Task) -> Answer:
     found = await _gather(run, task)
     if isinstance(found, Answer):
         return found
+    if _WHERE_DONE.search(task.text) and not task.symbols:
+        found = replace(found, sought=found.sought.as_code())
     odds, wants_code, result = found.sought.odds, found.sought.definition, None
     if wants_code < 0.5 or task.symbols:
         result = await _value(run, task, found, is_number=odds["number"] > max(0.2, wants_code))
@@ -90,6 +96,9 @@ async def explain(run: Run, task: Task) -> Answer:
     if text is None:
         return await _in_words(run, task, found)
     cited = tuple(cite(p.path, p.start, p.end) for p in passages[: len(snippets)])
+    body, _, last = text.rpartition("\n")
+    if body and last.endswith(":"):  # It announced the code at which it was stopped.
+        text = body.rstrip()
     return Answer(f"{opening} {text}", cited)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from stilts.agent.executor import Outcome
 from stilts.agent.playbooks.edits.addition import add_definition, create_file
+from stilts.agent.playbooks.edits.documenting import document
 from stilts.agent.playbooks.edits.kinds import Kind, kinds_to_try
 from stilts.agent.playbooks.edits.line import add_line
 from stilts.agent.playbooks.edits.removal import remove
@@ -46,7 +47,7 @@ async def change(run: Run, task: Task) -> Answer:
 
 
 async def _attempts(run: Run, task: Task) -> AsyncIterator[Outcome]:
-    if outcome := await reword(run, task):
+    if outcome := await document(run, task) or await reword(run, task):
         yield outcome
         return
     for kind in await kinds_to_try(run, task):

@@ -87,7 +87,7 @@ async def _handle(run: Run) -> Answer | None:
         return result
     if run.prompt.material:
         return await _with_material(run, text, odds)
-    if odds["reply"] > _SURELY and not (literals.code_names(text) or set(text) & set("._`/(")):
+    if odds["reply"] > _SURELY and not _may_be_of_the_files(text):
         # Without waiting for the index of a large folder.
         return await lookup.if_wanted(run, Task(text, ()), "reply") or await direct.reply(run)
     task = await observe(run, text)
@@ -103,6 +103,10 @@ async def _handle(run: Run) -> Answer | None:
     if chosen == "edit" and len(texts := parts.split(text, task.files)) > 1:
         return await _in_parts(run, texts)
     return await _carry_out(run, task, chosen, odds, follows_evidence)
+
+
+def _may_be_of_the_files(text: str) -> bool:
+    return bool(literals.code_names(text) or set(text) & set("._`/(") or intent.points_here(text))
 
 
 async def _carry_out(
@@ -150,7 +154,7 @@ async def _odds_of_general(
 ) -> float:
     names_a_constant = any(symbol.name.isupper() for symbol in task.homonyms)
     is_specific = task.paths or task.missing_paths or task.symbols or names_a_constant
-    if is_specific or chosen not in ("search", "explain", "reply"):
+    if is_specific or intent.points_here(task.text) or chosen not in ("search", "explain", "reply"):
         return 0
     return await intent.odds_of_general(run, task.text) + odds["reply"] / 2
 

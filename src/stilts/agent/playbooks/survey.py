@@ -169,7 +169,7 @@ async def _overview(run: Run, task: Task) -> Answer | None:
         return None
     summary = await read.summary_of_opening(run, opened[0])
     central = (await run.call("codebase_map", limit=_CITED)).result.text
-    return Answer(f"{summary}\nThe central files:\n{fenced(central.rstrip())}", (readmes[0],))
+    return Answer(f"{summary}\nThe central files:\n{fenced(central)}", (readmes[0],))
 
 
 async def _history(run: Run, task: Task) -> Answer | None:
@@ -181,12 +181,10 @@ async def _history(run: Run, task: Task) -> Answer | None:
         "Latest commits": f"git log -n 10 --date=short --format='%h %ad %s'{only}",
     }
     outcomes = {title: await run.call("shell", command=line) for title, line in commands.items()}
-    if not all(outcome.ok for outcome in outcomes.values()):
-        return grounding.not_found("git shows no history for this folder.")
+    if failed := next((outcome for outcome in outcomes.values() if not outcome.ok), None):
+        return grounding.not_found(f"git gives no history here.\n{fenced(failed.result.text)}")
     sections = [
-        f"{title}:\n{fenced(details.output.rstrip())}"
-        if details.output.strip()
-        else f"{title}: nothing."
+        f"{title}:\n{fenced(details.output)}" if details.output.strip() else f"{title}: nothing."
         for title, outcome in outcomes.items()
         if isinstance(details := outcome.result.details, Completed)
     ]

@@ -104,6 +104,11 @@ _SYNONYMS = {"correct": "fix", "repair": "fix", "debug": "fix"}
 _SHOWN_CHARS = 400
 _SENTENCE_END = re.compile(r"(?<=[.!;:])\s+")
 _MOSTLY = 0.6
+_HERE = re.compile(
+    r"(?P<denial>(?:\b(?:not|nothing|unrelated|aside|apart|forget|outside)|n't)\b[\w ]{0,16})?"
+    r"\bthis (?:project|repo|repository|code ?base|package|library)\b",
+    re.IGNORECASE,
+)
 
 
 async def guess(run: Run, text: str) -> dict[Intent, float]:
@@ -123,6 +128,7 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
     shows_a_result = task.symbols and len(_after_calls(task.text)) > asks
     coins_a_name = not set(called).isdisjoint(task.unknown_names) and not asks
     values = literals.values(task.text)
+    is_of_files = task.paths or task.symbols or points_here(task.text)
     is_code = bool(task.paths) and all(map(language_of, task.paths))
     # A question that is taken for an edit does harm, and the opposite mistake does none.
     if asks:
@@ -134,7 +140,7 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
         acting = 1.5 if is_specific or values else 0.4
         mending = 8 if shows_a_result or shows_a_fault else 1.5
     weights: dict[Intent, float] = {
-        "reply": 0.1 if task.paths or task.symbols or (shows_a_fault and not asks) else 1,
+        "reply": 0.1 if is_of_files or (shows_a_fault and not asks) else 1,
         "calculate": 0 if task.paths or not literals.numbers(task.text) else 1,
         "summarize": 0.1 if any(map(is_table, task.paths)) else 1,
         # What states two figures about named code, and asks nothing, is a complaint or an order.
@@ -162,6 +168,11 @@ async def only_asks(run: Run, task: Task) -> bool:
         return False
     odds = await guess(run, last)
     return odds["search"] + odds["explain"] > _MOSTLY and not _after_calls(task.text)
+
+
+def points_here(text: str) -> bool:
+    """Whether it is about "this project", which a model would readily invent."""
+    return any(not found["denial"] for found in _HERE.finditer(text))
 
 
 def _holds_records(path: str) -> bool:

@@ -55,6 +55,12 @@ class Sought:
     def definition(self) -> float:
         return self.odds["function"] + self.odds["class"]
 
+    def as_code(self) -> "Sought":
+        """With the odds of a value or a text given to a function."""
+        values = ("parameter", "number", "text")
+        moved = {"function": sum(self.odds[kind] for kind in ("function", *values))}
+        return Sought({**self.odds, **dict.fromkeys(values, 0.0), **moved}, self.words)
+
 
 async def sought(run: Run, question: str) -> Sought:
     odds = await classify(run, _SOUGHT.about(question), _KINDS, _SYNONYMS)
