@@ -363,3 +363,18 @@ async def test_a_docstring_is_added_and_the_code_left_alone(edit, path, before, 
 async def test_a_dictated_docstring_stays_text(edit):
     played = await edit({"a.py": TITLE}, r"""Give title_of a docstring: 'Cut \n or "x"'""")
     assert ast.get_docstring(ast.parse(played.files["a.py"]).body[0]) == r'Cut \n or "x"'
+
+
+@pytest.mark.parametrize(("wanted", "ending"), [("a", "passes."), ("b", "may be wrong.")])
+async def test_new_tests_are_run_and_kept(edit, wanted, ending):
+    code = f"from names import title_of\n\nassert title_of(' a') == {wanted!r}\n"
+    played = await edit({"names.py": TITLE}, "Write test_names.py", kind="file", code=code)
+    assert (played.text.endswith(ending), played.files["test_names.py"]) == (True, code)
+
+
+@pytest.mark.parametrize("value", ['">=3.9"', ""])
+async def test_a_version_replaces_one_of_its_own_form(edit, value):
+    text = '[project]\nversion = "1.3.5"\nrequires-python = ">=3.7"\n'
+    request = "Raise the Python version in app.toml to 3.9"
+    played = await edit({"app.toml": text}, request, kind="value", setting="python", value=value)
+    assert played.files == {"app.toml": text.replace("3.7", "3.9")}

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from stilts.agent.executor import Outcome
 from stilts.agent.playbooks.edits.addition import add_definition, create_file
@@ -17,6 +18,7 @@ from stilts.agent.playbooks.steps import checks, report
 from stilts.agent.playbooks.steps.source import Source
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Answer, Run
+from stilts.knowledge.standing import is_test
 
 _EDITS: dict[Kind, Callable[[Run, Task], Awaitable[Outcome | None]]] = {
     "value": set_value,
@@ -61,6 +63,8 @@ async def _verified(run: Run, task: Task) -> Answer:
     root = run.executor.context.workspace.root
     edited = [Source.load(run, path) for path in turn.changed if (root / path).is_file()]
     was_moved = len(edited) < len(turn.changed)
+    if new_tests := await _new_tests(run, task):
+        return Answer(f"{summary}\n{new_tests}")
     tried = None
     if run.settings.uses("verify") and any(source.language for source in edited):
         options = checks.project_checks(run, task.files) + checks.imports(edited, task.files)
@@ -78,3 +82,19 @@ async def _verified(run: Run, task: Task) -> Answer:
     for source in edited:
         checks.allowed(await run.call("write_file", path=source.path, content=source.text))
     return Answer(f"{summary}\n`{check.command}` fails, as it did before: {before.gist}")
+
+
+async def _new_tests(run: Run, task: Task) -> str | None:
+    """How a new test file ends. It stays if it fails, as the fault may be in what it tests."""
+    changed = list(run.executor.turn.changed)
+    are_new = all(is_test(path) and path not in task.files for path in changed)
+    if not (are_new and run.settings.uses("verify")):
+        return None
+    options = checks.named_scripts(run, replace(task, paths=changed))
+    with suppress(checks.DeniedError):
+        if tried := await checks.first_that_runs(run, options):
+            check, result = tried
+            if result.passed:
+                return f"`{check.command}` passes."
+            return f"`{check.command}` fails: {result.gist}\nThe new tests may be wrong."
+    return None

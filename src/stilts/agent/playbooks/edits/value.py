@@ -124,7 +124,9 @@ def _is_as_asked(old: str, new: str, request: str) -> bool:
         new.strip("\"'") != old.strip("\"'")
         and (not is_typed or (keeps_form and is_text[0] == is_text[1]))
         and all(number in new for number in _NEGATIVE.findall(request) if number not in old)
-        and (not fresh or any(value in {*literals.values(new), new} for value in fresh))
+        and (
+            not fresh or not fresh.isdisjoint({*literals.values(new), *literals.numbers(new), new})
+        )
     )
 
 
@@ -135,4 +137,6 @@ def _substitutions(old: str, request: str) -> Iterator[str]:
         quote = found[0][0][0] * (found[0][0][0] in "\"'")
         spelled = [n for n in _SPELLED.findall(request) if set(literals.numbers(n)) == fresh]
         value = spelled[0].replace(",", "") if spelled else fresh.pop()
+        if quote and spelled and len(inner := _SPELLED.findall(old)) == 1:
+            yield old.replace(inner[0], value)  # ">=3.7" keeps its sign, and "30s" its unit.
         yield f"{old[: found[0].start()]}{quote}{value}{quote}{old[found[0].end() :]}"

@@ -125,7 +125,14 @@ def ranked(run: Run, places: Sequence[Passage], text: str, words: str) -> dict[B
         )
         scores[binding] *= (0.3 + priors[binding]) * (1 + names_old_value)
         scores[binding] *= 1 if binding.is_declared else 0.5
+        scores[binding] *= 0.4 if _differ_in_form(text, binding.value) else 1
     return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
+
+
+def _differ_in_form(text: str, value: str) -> bool:
+    """3.9 is likelier to replace 3.7 than 1.3.5."""
+    given, held = ({n.count(".") for n in _FIGURE.findall(each)} - {0} for each in (text, value))
+    return bool(given and held) and given.isdisjoint(held)
 
 
 async def likeliest(run: Run, scores: dict[Binding, float], text: str) -> dict[Binding, float]:
