@@ -166,3 +166,9 @@ async def test_where_something_is_done_is_code_and_not_a_constant(play):
     files = {"form.py": "REQUIRED_FIELD = 2\n\n\ndef check_required_fields(form):\n    pass\n"}
     played = await play(files, "Where are required fields checked?", sought="text")
     assert played.text.startswith("`check_required_fields`")
+
+
+async def test_a_named_class_has_the_first_claim_to_a_number(play):
+    files = {"a.py": "MAX_ROW_SIZE = 9\n\n\nclass RowCache:\n    DEFAULT_SIZE = 4\n"}
+    played = await play(files, "What is the size of a new RowCache?", sought="number")
+    assert "`DEFAULT_SIZE = 4`" in played.text.partition("\n")[0]

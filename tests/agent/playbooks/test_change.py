@@ -378,3 +378,18 @@ async def test_a_version_replaces_one_of_its_own_form(edit, value):
     request = "Raise the Python version in app.toml to 3.9"
     played = await edit({"app.toml": text}, request, kind="value", setting="python", value=value)
     assert played.files == {"app.toml": text.replace("3.7", "3.9")}
+
+
+async def test_a_change_of_spaces_alone_is_not_the_change(edit):
+    respaced = TITLE.replace("title_of(", "title_of (")
+    played = await edit({"a.py": TITLE}, "title_of must capitalise", kind="behavior", code=respaced)
+    assert (played.status, played.files) == ("failed", {"a.py": TITLE})
+
+
+async def test_a_pasted_line_shows_which_of_two_namesakes_is_meant(edit):
+    text = "class A:\n    def load_row(s):\n        pass\n\n\nclass B:\n    def load_row(s):\n"
+    line = "        return s.text.strip()\n"
+    request = "Use capitals in a.py, load_row:\n    return s.text.strip()"
+    code = "def load_row(s):\n    return s.text.strip().upper()"
+    played = await edit({"a.py": text + line}, request, kind="behavior", code=code)
+    assert played.files["a.py"] == text + line.replace("()", "().upper()")

@@ -140,3 +140,16 @@ async def test_a_call_may_go_through_a_name_that_the_package_exports(play):
     }
     played = await play(files, "spans.days(7) gives 1.0, expected 49", intent="fix")
     assert "weeks * 7" in played.files["spans/core.py"]
+
+
+@pytest.mark.parametrize(
+    ("body", "right"),
+    [
+        ("return text[1:]", "return text[:1]"),
+        ("key, value = text.split('=')\n    return key", "text.split('=', 1)"),
+    ],
+)
+async def test_a_slice_or_a_split_is_mended_by_code(play, body, right):
+    files = {"pairs.py": f"def key_of(text):\n    {body}\n"}
+    played = await play(files, "key_of('a=b=c') should be 'a'", intent="fix")
+    assert right in played.files["pairs.py"]

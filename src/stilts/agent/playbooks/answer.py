@@ -173,7 +173,13 @@ async def _value(run: Run, task: Task, found: _Findings, is_number: bool) -> Ans
 
     places = locating.outside_tests(task.text, found.passages)
     scores = bindings.ranked(run, places, task.text, found.sought.words)
-    scores = {binding: score for binding, score in scores.items() if fits(binding)}
+    named = {symbol.name for symbol in task.symbols}
+    scores = {
+        binding: score * (1 + (not named.isdisjoint(binding.scope.split("."))))
+        for binding, score in scores.items()
+        if fits(binding)
+    }
+    scores = dict(sorted(scores.items(), key=lambda entry: -entry[1]))
     if not any(scores.values()):
         return None
     first, best = next(iter(scores.items()))

@@ -10,10 +10,13 @@ from stilts.knowledge.words import is_common
 
 _SMALL_FILE_LINES = 120
 _ENOUGH_COVERAGE = 0.2
+_TELLING_CHARS = 12
 
 
 async def places(run: Run, task: Task) -> list[Passage]:
-    """Best first: the definitions that the request names, then what a search finds."""
+    """Best first: the definitions that the request quotes from or names, then a search's finds."""
+    if quoted := _quoted_from(run, task):
+        return [search.definition(run, symbol) for symbol in quoted]
     named = [s for s in task.symbols if not task.paths or s.path in task.paths]
     if named and any(symbol.kind != "class" for symbol in named):
         return [search.definition(run, symbol) for symbol in named]
@@ -39,6 +42,21 @@ async def places(run: Run, task: Task) -> list[Passage]:
             if 0 < len(source.lines) <= _SMALL_FILE_LINES
         ),
     ]
+
+
+def _quoted_from(run: Run, task: Task) -> list[Symbol]:
+    """The functions whose lines stand in it, as in a traceback, the last of them first."""
+    sources = [Source.load(run, path) for path in task.paths if not is_test(path)]
+    found = [
+        function
+        for quoted in reversed([line.strip() for line in task.text.split("\n")])
+        if len(quoted) >= _TELLING_CHARS
+        for source in sources
+        if quoted in source.text
+        for number, line in enumerate(source.lines, 1)
+        if line.strip() == quoted and (function := source.function_at(number))
+    ]
+    return list(dict.fromkeys(found))
 
 
 def _is_distinctive(symbol: Symbol) -> bool:

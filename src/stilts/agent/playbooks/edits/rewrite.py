@@ -10,7 +10,7 @@ from stilts.agent.playbooks.edits.examples import satisfies, unmet_example
 from stilts.agent.playbooks.edits.places import places
 from stilts.agent.playbooks.steps import literals, trees
 from stilts.agent.playbooks.steps.evidence import room
-from stilts.agent.playbooks.steps.source import CALLABLE, Source, apply, indent_of
+from stilts.agent.playbooks.steps.source import CALLABLE, Edit, Source, apply, indent_of
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.playbooks.steps.unit import Hunk, Unit
 from stilts.agent.run import Run
@@ -52,7 +52,11 @@ async def rewrite(run: Run, task: Task) -> Outcome | None:
             async for hunks in _attempts(run, task, unit, function, temperature):
                 edit = trees.with_imports(unit.edit(hunks))
                 is_sound = hunks and not trees.flaw(edit) and _is_as_asked(task, unit, hunks)
-                if is_sound and await satisfies(run, edit.after, examples[unit]):
+                if (
+                    is_sound
+                    and not _only_respaces(edit, task)
+                    and await satisfies(run, edit.after, examples[unit])
+                ):
                     return await apply(run, edit)
     return None
 
@@ -185,6 +189,14 @@ def _is_as_asked(task: Task, unit: Unit, hunks: list[Hunk]) -> bool:
     return is_sound and not _idle_parameters(after, unit.first) - _idle_parameters(
         unit.source, unit.first
     )
+
+
+def _only_respaces(edit: Edit, task: Task) -> bool:
+    old, new = (
+        [(indent_of(line), "".join(line.split())) for line in lines]
+        for lines in (edit.removed, edit.added)
+    )
+    return old == new and not match("space format", task.text)
 
 
 def _idle_parameters(source: Source, line: int) -> set[str]:

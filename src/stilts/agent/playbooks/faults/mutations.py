@@ -106,6 +106,8 @@ def _slips(node: "Node") -> Iterator[Change]:
             node,
             _swapped(node, parts[node.type != "conditional_expression" or "?" in text], parts[2]),
         )
+    elif node.type == "slice" and len(node.children) == 2 and parts:
+        yield node, _swapped(node, *node.children)
     elif node.type in _ARGUMENTS:
         yield from ((node, _swapped(node, a, b)) for a, b in pairwise(parts))
     elif len(node.children) == 3 and text_of(node.children[1]) in _ONE_WAY:

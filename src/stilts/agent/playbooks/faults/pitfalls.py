@@ -23,6 +23,7 @@ _TRAPS = {
     "python": (
         (r"\b(sorted\(.+)\)", r"\1, reverse=True)"),
         (r", reverse=True", ""),
+        (r"^(\s*\w+, \w+ = .*\.r?split\([^(),]+)\)", r"\1, 1)"),
         (r"= ([\w.]+)\.sort\((.*)\)$", r"= sorted(\1, \2)"),
         (r"^(\s+[\w.]+ = )([a-z_]\w*)$", r"\1\2.copy()"),
         _NO_RETURN,
