@@ -113,7 +113,7 @@ class Database:
 
     def _open(self, how: str, prepare: Callable[[sqlite3.Connection], None]) -> sqlite3.Connection:
         address = f"file:{quote(bytes(self.path), safe='')}?{how}"
-        connection = sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
+        connection = sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
         try:
             self._version(connection)  # First, so that nothing is written to a newer one.
             prepare(connection)
