@@ -103,6 +103,7 @@ class Repository:
             with part.open("ab" if resumed else "wb") as out:
                 async for chunk in response.aiter_bytes():
                     out.write(chunk)
+                    out.flush()  # What is reported survives a kill.
                     report(out.tell())
 
     def _url(self, file: str) -> str:
