@@ -16,6 +16,7 @@ import ctypes
 import os
 import struct
 import sys
+import warnings  # noqa: F401 - execvp imports it, and by then our library may be out of reach
 
 PR_SET_SECCOMP = 22
 PR_SET_CHILD_SUBREAPER = 36
