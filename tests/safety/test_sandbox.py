@@ -34,6 +34,15 @@ async def test_input_is_closed_and_a_broken_pipe_is_quiet(sandbox):
     assert (await shell(sandbox, "cat; yes | head -1")).output == "y\n"
 
 
+def test_the_supervisor_imports_nothing_once_it_is_confined():
+    code = (
+        f"__name__ = 'x'; exec(open({str(SUPERVISOR)!r}).read()); loaded = set(sys.modules)\n"
+        "try: os.execvp('no-such-program', ['x'])\n"
+        "except OSError: print(set(sys.modules) - loaded)"
+    )
+    assert subprocess.check_output([sys.executable, "-I", "-S", "-c", code]) == b"set()\n"
+
+
 async def test_a_missing_program_is_named(sandbox):
     done = await sandbox.run(["no-such-program"])
     assert done.exit_code == 127
