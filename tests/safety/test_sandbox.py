@@ -13,6 +13,7 @@ import pytest
 from stilts.core.errors import ToolError
 from stilts.safety import bubblewrap, landlock, seatbelt
 from stilts.safety.bytecode import drop_stale_bytecode
+from stilts.safety.process import SUPERVISOR
 from stilts.safety.sandbox import Sandbox
 from stilts.safety.settings import CommandSettings
 from stilts.safety.view import Reach
