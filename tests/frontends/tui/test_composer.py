@@ -74,6 +74,8 @@ async def test_commands_skills_and_files_are_completed(tmp_path, home):
         await user.sees(".gitignore")
         await user.press("escape")
         await user.no_longer_sees(".gitignore")
+        user.app.screen.composer.suggest()  # As when the list of files comes late.
+        assert user.app.screen.menu.current is None
 
 
 async def test_a_file_dropped_from_elsewhere_is_attached(tmp_path):

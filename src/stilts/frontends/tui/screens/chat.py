@@ -121,7 +121,7 @@ class ChatScreen(Screen[None]):
 
     def action_back(self) -> None:
         if self.menu.current:
-            self.menu.offer([])
+            self.composer.dismiss_menu()
         elif self.copy_mode.is_on:
             self.copy_mode.leave()
         elif self.cards.card:

@@ -53,6 +53,7 @@ class Composer(TextArea):
         self.completer = Completer()
         self.earlier = History()
         self._menu = menu
+        self._dismissed_at: str | None = None
         self._burst, self._last_arrow_at = 0, 0.0
         self._before_burst = (self.text, self.selection, 0)
 
@@ -62,7 +63,15 @@ class Composer(TextArea):
 
     def suggest(self) -> None:
         is_recalled = self.earlier.back and self.text == self.earlier.entries[-self.earlier.back]
-        self._menu.offer([] if is_recalled else self.completer.complete(self._before_cursor))
+        if self._dismissed_at != self.text:
+            self._dismissed_at = None
+        is_wanted = not is_recalled and self._dismissed_at is None
+        self._menu.offer(self.completer.complete(self._before_cursor) if is_wanted else [])
+
+    def dismiss_menu(self) -> None:
+        """Until the text changes, so that a list of files that comes late does not reopen it."""
+        self._dismissed_at = self.text
+        self.suggest()
 
     def action_submit(self, queues: bool = False) -> None:
         if self._menu.current:
@@ -81,6 +90,7 @@ class Composer(TextArea):
         self._type("\n")
 
     def action_complete(self) -> None:
+        self._dismissed_at = None
         self.suggest()
         if completion := self._menu.current:
             row, column = self.cursor_location
