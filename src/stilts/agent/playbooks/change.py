@@ -60,11 +60,11 @@ async def _attempts(run: Run, task: Task) -> AsyncIterator[Outcome]:
 async def _verified(run: Run, task: Task) -> Answer:
     """Run the project's tests. If they fail, see whether they did so before the change too."""
     turn, summary = run.executor.turn, report.changes(run)
+    if new_tests := await _new_tests(run, task):
+        return Answer(f"{summary}\n{new_tests}")
     root = run.executor.context.workspace.root
     edited = [Source.load(run, path) for path in turn.changed if (root / path).is_file()]
     was_moved = len(edited) < len(turn.changed)
-    if new_tests := await _new_tests(run, task):
-        return Answer(f"{summary}\n{new_tests}")
     tried = None
     if run.settings.uses("verify") and any(source.language for source in edited):
         options = checks.project_checks(run, task.files) + checks.imports(edited, task.files)

@@ -3,18 +3,19 @@
 import re
 
 from stilts.agent.executor import Outcome
-from stilts.agent.narrow import FENCE, Question, extract
+from stilts.agent.narrow import Question, extract
 from stilts.agent.playbooks.steps import evidence, grounding, literals, trees
 from stilts.agent.playbooks.steps.source import CALLABLE, Edit, Source, apply, indent_of
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
+from stilts.core.markdown import fenced
 from stilts.knowledge.index import Symbol
 
 _DESCRIBE = Question(
     "Say in one short sentence what the code does.",
     [
         (
-            f"{FENCE}\ndef initials(name):\n    return [w[0] for w in name.split()]\n{FENCE}",
+            fenced("def initials(name):\n    return [w[0] for w in name.split()]"),
             "Summary: Return the first letter of each word in the name.",
         )
     ],
@@ -50,7 +51,7 @@ async def _describe(run: Run, source: Source, symbol: Symbol) -> str | None:
     shown = [evidence.Snippet(source.path, [evidence.Line(f"{code} True False None")])]
     return await extract(
         run,
-        _DESCRIBE.about(f"{FENCE}\n{code}\n{FENCE}"),
+        _DESCRIBE.about(fenced(code)),
         lambda sentence: not grounding.unsupported(sentence, "", shown),
         max_tokens=60,
     )

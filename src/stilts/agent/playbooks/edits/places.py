@@ -7,6 +7,7 @@ from stilts.agent.run import Run
 from stilts.knowledge.index import Passage, Symbol
 from stilts.knowledge.standing import is_test
 from stilts.knowledge.words import is_common
+from stilts.workspace.syntax import language_of
 
 _SMALL_FILE_LINES = 120
 _ENOUGH_COVERAGE = 0.2
@@ -46,7 +47,7 @@ async def places(run: Run, task: Task) -> list[Passage]:
 
 def _quoted_from(run: Run, task: Task) -> list[Symbol]:
     """The functions whose lines stand in it, as in a traceback, the last of them first."""
-    sources = [Source.load(run, path) for path in task.paths if not is_test(path)]
+    sources = [Source.load(run, p) for p in task.paths if language_of(p) and not is_test(p)]
     found = [
         function
         for quoted in reversed([line.strip() for line in task.text.split("\n")])

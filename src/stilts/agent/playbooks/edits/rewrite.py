@@ -45,7 +45,8 @@ async def rewrite(run: Run, task: Task) -> Outcome | None:
         _unit(Source.load(run, place.path), place, task, _MOST_LINES * room(run))
         for place in found[: 1 if is_named else _PLACES]
     )
-    examples = {unit: await unmet_example(run, unit.source, task) for unit in units}
+    sources = dict.fromkeys(unit.source for unit in units)
+    examples = {source: await unmet_example(run, source, task) for source in sources}
     # More tries are worth their time where each can be tested.
     for temperature in (0, 0.7, 0.7, 0.9) if any(examples.values()) else (0, 0.7):
         for unit, function in units.items():
@@ -55,7 +56,7 @@ async def rewrite(run: Run, task: Task) -> Outcome | None:
                 if (
                     is_sound
                     and not _only_respaces(edit, task)
-                    and await satisfies(run, edit.after, examples[unit])
+                    and await satisfies(run, edit.after, examples[unit.source])
                 ):
                     return await apply(run, edit)
     return None
