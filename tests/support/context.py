@@ -20,7 +20,7 @@ def tool_context(root, settings=None, *, commands=None, emit=None, **fields):
     index = Index(workspace, home / "index")
     memory = Memories(home, workspace.root)
     library, emit = Library(home / "documents"), emit or (lambda event: None)
-    return ToolContext(workspace, sandbox, index, emit, memory, library, **fields)
+    return ToolContext(workspace, sandbox, index, emit, memory, library, home, **fields)
 
 
 async def call(tool, context, /, **arguments):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stilts.knowledge import database
 from stilts.runtime.slots import SlotFiles
+from stilts.store import copies
 from stilts.store.sessions import SessionInfo, Store
 from stilts.workspace.paths import Workspace
 from stilts.workspace.undo import History
@@ -20,7 +21,7 @@ def erase(store: Store, session: SessionInfo, state: Path) -> None:
         slots.discard(name)
     History(Workspace(Path(session.workspace)), state / "snapshots", session.id).forget_requests()
     for kept in attached - store.attachments() if attached else ():
-        if (copy := state / kept).is_relative_to(state / "attachments"):
+        if (copy := copies.path_of(state, kept)).is_relative_to(copies.folder(state)):
             copy.unlink(missing_ok=True)
     # These caches go by content and not by session, so all of one must go. They fill again.
     caches = [state / "transcripts"] * bool(attached)

@@ -74,6 +74,7 @@ async def open_toolbox(
             emit,
             memory,
             library,
+            state,
             Web(config.web, state / "web"),
             attachments=lambda: log.attachments if log else {},
             interrupt=inbox.report,

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from stilts.store import copies
 from stilts.store.log import Attachment
 from stilts.tools.context import ToolContext
 
@@ -21,5 +22,5 @@ def current(context: ToolContext, attachment: Attachment) -> Path:
     """A file of the workspace is read as it is now, and any other as it was attached."""
     origin = Path(attachment.origin)
     is_live = origin.is_relative_to(context.workspace.root) and origin.is_file()
-    kept = context.documents.folder.parent / attachment.kept
+    kept = copies.path_of(context.state, attachment.kept)
     return context.workspace.resolve(attachment.origin) if is_live else kept

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from stilts.core.events import Emit
 from stilts.knowledge.documents.library import Library
@@ -21,6 +22,8 @@ class ToolContext:
     emit: Emit
     memory: Memories
     documents: Library
+    state: Path
+    """Where the session's log and the copies of its attachments are: as a rule, the home."""
     web: Web = field(default_factory=Web)
     max_chars: int = 8_000
     """The most text that one result may hold. A tool that has more says what it left out."""

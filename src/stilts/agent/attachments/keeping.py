@@ -20,6 +20,7 @@ from stilts.knowledge.documents.reading import is_image, is_recording
 from stilts.knowledge.documents.threads import in_thread
 from stilts.knowledge.tables.loading import load_table
 from stilts.knowledge.tables.table import Options
+from stilts.store import copies
 from stilts.store.log import Attachment
 from stilts.tools import passages
 from stilts.tools.context import ToolContext
@@ -61,12 +62,13 @@ async def attach(setup: Setup, paths: Sequence[str]) -> list[str]:
         )
     for origin in origins:
         await cost(setup, origin, origin.name)
-    folder = context.documents.folder.with_name("attachments")
-    copies = [await asyncio.to_thread(_copy, origin, folder) for origin in origins]
+    folder = copies.folder(context.state)
+    made = [await asyncio.to_thread(_copy, origin, folder) for origin in origins]
     names = []
-    for origin, copy in zip(origins, copies, strict=True):
+    for origin, copy in zip(origins, made, strict=True):
         names.append(_name(context, origin))
-        log.append(Attachment(name=names[-1], origin=str(origin), kept=str(copy)))
+        kept = copies.name_of(context.state, copy)
+        log.append(Attachment(name=names[-1], origin=str(origin), kept=kept))
     return names
 
 
@@ -140,7 +142,7 @@ def _copy(origin: Path, folder: Path) -> Path:
         raise ToolError(
             f"Cannot keep a copy of {origin.name} in {folder}: {cause_and_remedy(error)}"
         ) from None
-    return kept.relative_to(folder.parent)  # So that the home can be moved.
+    return kept
 
 
 def _check_picture(path: Path) -> None:

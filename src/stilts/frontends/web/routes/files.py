@@ -21,6 +21,7 @@ from stilts.frontends.web.routes.common import Chats, Info, Server
 from stilts.knowledge.documents.files import MAX_BYTES
 from stilts.knowledge.documents.reading import is_image
 from stilts.models.images import image_part
+from stilts.store import copies
 from stilts.workspace.text import read_bytes
 
 router = APIRouter(tags=["files"])
@@ -93,7 +94,7 @@ async def picture(desk: Chats, info: Info, name: str) -> Response:
     """The copy of an attached picture, as a model would be shown it. No other file is served."""
     if not (is_image(name) and (attachment := desk.log(info).attachments.get(name))):
         raise NotFoundError(f"No picture {name[:80]!r} is attached.")
-    kept = (desk.hub.launch.state or home()) / attachment.kept
+    kept = copies.path_of(desk.hub.launch.state or home(), attachment.kept)
     image = await asyncio.to_thread(lambda: image_part(read_bytes(kept, MAX_BYTES)))
     return Response(b64decode(image.base64), media_type=image.media_type)
 
