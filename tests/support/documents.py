@@ -8,6 +8,9 @@ import pypdfium2
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
+from stilts.knowledge.documents.document import Source
+from stilts.knowledge.documents.reading import parse
+
 
 def pdf(*pages, **options):
     """A page is a text, a picture that fills it, or a list of (x, y, text) in the stored order."""
@@ -71,3 +74,7 @@ def epub(*bodies, extra=None):
             **(extra or {}),
         }
     )
+
+
+def read_document(path, name, pages=""):
+    return parse(Source(path, pages.strip()), name)

@@ -46,7 +46,10 @@ class Overview:
     def __init__(self, session: Session) -> None:
         self.root = session.setup.toolbox.context.workspace.root
         self.past = turns_of(session.log)
-        """The conversation as it was when the session was opened."""
+        """The conversation as it was when the session was opened.
+
+        It is taken now: a prompt that was waiting may be in the log before this is drawn.
+        """
         self._session = session
         self._guidance = session.setup.options.guidance
 
@@ -81,7 +84,7 @@ class Overview:
         """Tokens a second in the latest run, or 0 if that is not known."""
         bodies = (entry.body for entry in reversed(self._session.log.entries))
         end = next((body for body in bodies if isinstance(body, RunEnd)), None)
-        return end.usage.output_tokens / end.decode_seconds if end and end.decode_seconds else 0
+        return end.tokens_per_second if end else 0
 
     def commands(self) -> dict[str, str]:
         """The usage and summary of each slash command, and then of each skill."""

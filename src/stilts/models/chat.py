@@ -14,6 +14,9 @@ from stilts.models.connection import Json
 from stilts.models.dialects.reader import Reader
 from stilts.models.settings import Sampling
 
+RIVALS = 20
+"""How many tokens' odds are asked for: the most that Ollama gives, and vLLM by default."""
+
 _NOT_A_COMPLETION = "The server's reply is not a chat completion. Check the URL."
 
 
@@ -144,7 +147,7 @@ class Completion:
             deltas += self._take_delta(choice.get("message" if whole else "delta") or {})
             self._finish = choice.get("finish_reason") or ("stop" if whole else self._finish)
             for token in (choice.get("logprobs") or {}).get("content") or ():
-                self._odds.append(_odds(token))
+                self._odds.append(odds_of(token))
         return deltas
 
     def _take_delta(self, delta: Json) -> list[Delta]:
@@ -195,8 +198,11 @@ def _usage(chunk: Json) -> Usage | None:
     return None
 
 
-def _odds(token: Json) -> dict[str, float]:
+def odds_of(token: Json) -> dict[str, float]:
+    """Of each rival for one place in the reply. Ollama reports them in this form too."""
     odds: dict[str, float] = {}
     for rival in token.get("top_logprobs") or ():
-        odds[rival["token"]] = odds.get(rival["token"], 0) + math.exp(rival["logprob"])
+        if not isinstance(text := rival["token"] or "", str):
+            raise TypeError("not text")
+        odds[text] = odds.get(text, 0) + math.exp(rival["logprob"])
     return odds

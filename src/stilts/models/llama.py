@@ -20,7 +20,7 @@ from stilts.core.model import (
     Think,
 )
 from stilts.models.cache.server import Queue, SlotServer
-from stilts.models.chat import Completion, chat_body, declare
+from stilts.models.chat import RIVALS, Completion, chat_body, declare
 from stilts.models.connection import Connection, Json, RefusedError, at
 from stilts.models.dialects.reader import Reader
 from stilts.models.history import normalise
@@ -29,7 +29,6 @@ from stilts.models.settings import Sampling
 
 _THINKING_SIGNS = ("<think>", "[THINK]", "enable_thinking", "reasoning_effort")
 _EMPTY_THOUGHT = re.compile(r"<think>(\s*)</think>(\s*)\Z")
-_RIVALS = 20
 
 
 @dataclass(frozen=True)
@@ -212,7 +211,7 @@ class LlamaModel:
             if request.choices or request.verbatim:
                 body["tool_choice"] = "none"
         elif request.odds:  # The server refuses to stream odds beside tools.
-            body |= {"logprobs": True, "top_logprobs": _RIVALS}
+            body |= {"logprobs": True, "top_logprobs": RIVALS}
         return body
 
     def _messages(self, request: Request) -> list[Message]:

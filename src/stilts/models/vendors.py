@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 
 from stilts.core.errors import ModelError
 from stilts.core.model import Request
+from stilts.models.chat import RIVALS
 from stilts.models.connection import Connection, Json, Route, UnreachableError
 
 _LISTING_SECONDS = 2
-_RIVALS = 20
-"""The most that vLLM gives by default."""
 _BATCHED = 8
 """Neither vLLM nor SGLang lists its limit. Both queue what they cannot batch."""
 
@@ -38,7 +37,7 @@ class Vendor:
         if request.prefill:
             fields |= {"continue_final_message": True, "add_generation_prompt": False}
         if request.odds:
-            fields |= {"logprobs": True, "top_logprobs": _RIVALS}
+            fields |= {"logprobs": True, "top_logprobs": RIVALS}
         if request.think != "auto":
             fields["chat_template_kwargs"] = {"enable_thinking": request.think != "off"}
         return fields

@@ -49,6 +49,11 @@ class RunEnd(Frozen):
     snapshot: str = ""
     """What undo knows the run's changes by."""
 
+    @property
+    def tokens_per_second(self) -> float:
+        """0 if that is not known."""
+        return self.usage.output_tokens / self.decode_seconds if self.decode_seconds else 0
+
 
 class Note(Frozen):
     """A line to keep in view, from the user or distilled by the model."""

@@ -1,6 +1,6 @@
 import pytest
 
-from stilts.knowledge.documents.reading import read_document
+from tests.support.documents import read_document
 from tests.support.files import lay_out
 
 

@@ -7,7 +7,7 @@ from docx.oxml import OxmlElement
 
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents.files import checked_version
-from stilts.knowledge.documents.reading import read_document
+from tests.support.documents import read_document
 
 
 def read(path, document):

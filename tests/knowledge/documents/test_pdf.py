@@ -9,7 +9,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents import library, ocr, pdf
-from stilts.knowledge.documents.reading import read_document
+from tests.support.documents import read_document
 
 
 @pytest.fixture

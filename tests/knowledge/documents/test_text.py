@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from stilts.core.errors import ToolError
 from stilts.knowledge.documents.blocks import MAX_CHARS, cut
 from stilts.knowledge.documents.document import Content, Line
-from stilts.knowledge.documents.reading import read_document
+from tests.support.documents import read_document
 
 GUIDE = "# Café guide\n\nHello there.\n\n## Install ##\n\n```sh\n# a comment\n\nmake\n```\n"
 

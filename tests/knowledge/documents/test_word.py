@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stilts.knowledge.documents.notation import numeral
-from stilts.knowledge.documents.reading import read_document
-from tests.support.documents import archive
+from tests.support.documents import archive, read_document
 
 USUAL = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 STRICT = "http://purl.oclc.org/ooxml/wordprocessingml/main"

@@ -134,9 +134,8 @@ def _shown(reply: Message, following: Body | None) -> str:
 
 def _ending(end: RunEnd) -> dict[str, object]:
     same = ("status", "error", "notices", "sources", "changed", "checks", "seconds")
-    speed = end.usage.output_tokens / end.decode_seconds if end.decode_seconds else 0
     return {name: getattr(end, name) for name in same} | {
         "usage": WireUsage.of(end.usage),
-        "tokens_per_second": speed,
+        "tokens_per_second": end.tokens_per_second,
         "can_force": bool(end.held),
     }

@@ -69,10 +69,6 @@ def refuse_other_office_formats(path: Path) -> None:
         raise ToolError(f"{path.name} is in a format that cannot be read. Save it as {better}.")
 
 
-def read_document(path: Path, name: str, pages: str = "") -> Document:
-    return parse(Source(path, pages.strip()), name)
-
-
 def parse(source: Source, name: str) -> Document:
     refuse_other_office_formats(source.path)
     checked_version(source.path)

@@ -1,13 +1,13 @@
 """The lines that `/api/chat` and `/api/generate` stream."""
 
 import json
-import math
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from stilts.core.errors import ModelError, ServerLostError
 from stilts.core.model import Usage
+from stilts.models.chat import odds_of
 from stilts.models.connection import Json
 
 # After so many equal tokens Ollama ends a reply: with an error, or in some versions with nothing.
@@ -58,7 +58,7 @@ def parse_chunk(line: Json) -> Chunk:
             text=_text(message.get("content") or line.get("response")),
             thinking=_text(message.get("thinking") or line.get("thinking")),
             calls=tuple(_call(call["function"]) for call in message.get("tool_calls") or ()),
-            odds=tuple(map(_odds, line.get("logprobs") or ())),
+            odds=tuple(map(odds_of, line.get("logprobs") or ())),
             done=bool(line.get("done")),
             cut_off=line.get("done_reason") == "length",
             usage=Usage(*(int(line.get(count) or 0) for count in _COUNTS)),
@@ -71,14 +71,6 @@ def _call(function: Json) -> tuple[str, str]:
     arguments = function.get("arguments") or {}
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
     return _text(function["name"]), text
-
-
-def _odds(token: Json) -> dict[str, float]:
-    odds: dict[str, float] = {}
-    for rival in token.get("top_logprobs") or ():
-        text = _text(rival["token"])
-        odds[text] = odds.get(text, 0) + math.exp(rival["logprob"])
-    return odds
 
 
 def _text(value: object) -> str:

@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 from stilts.core.errors import ModelError
 from stilts.core.messages import Image, Message
 from stilts.core.model import Request, Think
-from stilts.models.chat import declare
+from stilts.models.chat import RIVALS, declare
 from stilts.models.connection import Json
 from stilts.models.history import normalise
 from stilts.models.ollama.entries import Shown
 from stilts.models.prompted import in_plain_text
 from stilts.models.settings import Sampling
 
-_RIVALS = 20
-"""The most that Ollama gives."""
 _NO_PENALTIES = {"repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
 # gpt-oss always thinks, and takes only these three levels.
 _GPT_OSS_LEVELS = {"off": "low", "on": "medium", "max": "high"}
@@ -73,7 +71,7 @@ class Requests:
         if not self.is_cloud:
             body["keep_alive"] = self._loading.keep_alive_seconds
             if request.odds:
-                body |= {"logprobs": True, "top_logprobs": _RIVALS}
+                body |= {"logprobs": True, "top_logprobs": RIVALS}
         return body | {"options": self._options(request)}
 
     def _options(self, request: Request) -> Json:
