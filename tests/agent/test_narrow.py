@@ -75,6 +75,8 @@ async def test_writing_ends_at_a_stop_and_never_at_the_cap(reply, server, writte
     [
         ("): pass\n```\nEnjoy!", ABLE, "def f(): pass"),
         ("Sure:\n```py\ndef f(): pass\n```\nEnjoy!", {}, "def f(): pass"),
+        ("):\n    # ... existing code ...\n```", ABLE, None),
+        ("```py\ndef f():\n    # rest of the code unchanged\n```", {}, None),
         (says("): pa", cut_off=True), ABLE, None),
         (says("```py\ndef f(): pa", cut_off=True), {}, None),
     ],

@@ -14,6 +14,7 @@ from stilts.agent.run import Run
 from stilts.core.errors import ModelError
 from stilts.core.messages import Message
 from stilts.core.model import Reply, Request, Slot
+from stilts.workspace.placeholders import new_placeholder
 
 Option = TypeVar("Option")
 
@@ -102,7 +103,18 @@ async def write(
 async def write_code(
     run: Run, question: Question, language: str, *, max_tokens: int, temperature: float = 0
 ) -> str | None:
-    """A block of code that starts with the question's opening, the opening included."""
+    """A block of code that starts with the question's opening, the opening included.
+
+    None if it was cut off or has a placeholder. Callers drop a model's comments, and would
+    drop with that one the code that it stands for.
+    """
+    code = await _code(run, question, language, max_tokens, temperature)
+    return None if code and new_placeholder(question.text, code) else code
+
+
+async def _code(
+    run: Run, question: Question, language: str, max_tokens: int, temperature: float
+) -> str | None:
     fenced = question.about(question.text, f"{FENCE}{language}\n{question.opening}")
     if run.model.capabilities.prefill:
         stop = [] if language == "md" else [f"\n{FENCE}"]  # Markdown holds fences of its own.
