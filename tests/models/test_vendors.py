@@ -5,6 +5,7 @@ import pytest
 
 from stilts.core.errors import ModelError
 from stilts.core.model import Request, TextDelta
+from stilts.models.openai import OpenAIModel
 from stilts.models.settings import Sampling
 from stilts.models.vendors import SGLANG
 from tests.models.asking import HELLO, ask, openai, stream
@@ -102,3 +103,32 @@ async def test_a_rate_limit_that_lasts_is_given_up_on(mock, monkeypatch):
     with pytest.raises(ModelError, match="Wait, and try again"):
         await ask(model)
     assert len(mock.chats) <= 2
+
+
+@pytest.mark.parametrize(
+    ("name", "listed", "owner"),
+    [
+        ("m", "m:latest", "library"),
+        ("m:4b", "m:4b", "library"),
+        ("hf.co/me/m:Q4", "hf.co/me/m:Q4", "me"),
+    ],
+)
+@pytest.mark.parametrize(("loaded", "window"), [(8192, 8192), (None, 4096)])
+async def test_ollamas_imitation_is_held_to_the_window_that_it_loads(
+    mock, name, listed, owner, loaded, window
+):
+    running = [{"name": "other:1b", "context_length": 2048}]
+    running += [{"name": listed, "context_length": loaded}] * bool(loaded)
+    mock.pages["/v1/models"] = Plain({"data": [{"id": listed, "owned_by": owner}]})
+    mock.pages["/api/ps"] = Plain({"models": running})
+    model = await OpenAIModel.connect(f"openai:{name}", name, mock.lease, Sampling(), 16384)
+    assert model.capabilities.context_window == window
+
+
+@pytest.mark.parametrize(
+    ("name", "pages"), [("m:4b", {}), ("m:cloud", {"/api/ps": Plain({"models": []})})]
+)
+async def test_ollamas_default_window_is_not_put_on_what_it_does_not_load(mock, name, pages):
+    mock.pages |= pages | {"/v1/models": Plain({"data": [{"id": name, "owned_by": "library"}]})}
+    model = await OpenAIModel.connect(f"openai:{name}", name, mock.lease, Sampling(), 16384)
+    assert model.capabilities.context_window == 16384

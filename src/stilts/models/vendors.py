@@ -9,8 +9,11 @@ from stilts.core.errors import ModelError
 from stilts.core.model import Request
 from stilts.models.chat import RIVALS
 from stilts.models.connection import Connection, Json, Route, UnreachableError
+from stilts.models.reference import is_cloud_name
 
 _LISTING_SECONDS = 2
+_OLLAMAS_LEAST_WINDOW = 4096
+"""What it loads a model with by default, unless the GPU is large."""
 _BATCHED = 8
 """Neither vLLM nor SGLang lists its limit. Both queue what they cannot batch."""
 
@@ -74,7 +77,8 @@ class Listing:
 async def listing_of(connection: Connection, base: Route, served_name: str) -> Listing:
     """Only a server that cannot be reached is an error."""
     entries = await _entries(connection, lambda url: f"{base(url)}/models", "data")
-    entry = next((entry for entry in entries if entry.get("id") == served_name), {})
+    names = (served_name, f"{served_name}:latest")  # Ollama lists a tag that it does not demand.
+    entry = next((entry for name in names for entry in entries if entry.get("id") == name), {})
     listing = Listing(window=_window(entry))
     match entry.get("owned_by"):
         case "vllm":
@@ -83,7 +87,23 @@ async def listing_of(connection: Connection, base: Route, served_name: str) -> L
             return replace(listing, vendor=SGLANG, parallel=_BATCHED)
         case "organization_owner":
             return await _lm_studio(connection, base, served_name) or listing
+        case str(owner) if _is_ollamas(entry["id"], owner) and not is_cloud_name(served_name):
+            return await _ollama(connection, base, entry["id"]) or listing
     return listing
+
+
+def _is_ollamas(name: str, owner: str) -> bool:
+    """It tags every name, and gives the name's namespace as its owner."""
+    return ":" in name and owner == ["library", *name.split("/")][-2]
+
+
+async def _ollama(connection: Connection, base: Route, name: str) -> Listing | None:
+    """Here a window cannot be asked for, and a longer prompt is cut without a word."""
+    page = await _page(connection, lambda url: f"{base(url).removesuffix('/v1')}/api/ps")
+    if "models" not in page:
+        return None
+    loaded = next((each for each in _objects(page["models"]) if each.get("name") == name), {})
+    return Listing(window=_window(loaded) or _OLLAMAS_LEAST_WINDOW)
 
 
 async def _lm_studio(connection: Connection, base: Route, served_name: str) -> Listing | None:
@@ -103,13 +123,17 @@ async def _lm_studio(connection: Connection, base: Route, served_name: str) -> L
 
 
 async def _entries(connection: Connection, route: Route, key: str) -> list[Json]:
+    return _objects((await _page(connection, route)).get(key))
+
+
+async def _page(connection: Connection, route: Route) -> Json:
     try:
         async with asyncio.timeout(_LISTING_SECONDS):
-            return _objects((await connection.fetch(route)).get(key))
+            return await connection.fetch(route)
     except UnreachableError:
         raise
     except (ModelError, TimeoutError):
-        return []
+        return {}
 
 
 def _objects(value: object) -> list[Json]:
