@@ -212,3 +212,16 @@ def test_any_line_is_a_chunk_or_a_model_error(line):
         assert "Check the URL" in str(error)
     else:
         assert isinstance(chunk, Chunk) and isinstance(chunk.text + chunk.thinking, str)
+
+
+async def test_a_cut_prompt_is_noticed_when_its_bulk_is_in_past_calls(ollama, mock):
+    call = ToolCall(name="write_file", arguments={"content": "word " * 15750})
+    history = [*HELLO, Message.assistant(calls=(call,)), Message.result(call, "Done.")]
+    mock.queue(says(prompt_eval_count=2051))
+    with pytest.raises(ContextOverflowError):
+        await ask(await ollama(show("tools")), history)
+
+
+async def test_a_model_is_unloaded_when_idle_unless_told_otherwise(ollama, mock):
+    await ask(await ollama())
+    assert 0 < mock.chats[0]["keep_alive"] <= 3600

@@ -104,7 +104,8 @@ class OllamaModel:
         read, window = usage.prompt_tokens, self._requests.window
         if self._requests.is_cloud or not read:
             return
-        text = "\n".join(message.text for message in request.messages)
+        arguments = (str(call.arguments) for message in request.messages for call in message.calls)
+        text = "\n".join([*(message.text for message in request.messages), *arguments])
         # A word is at least a token. A low count alone proves nothing: some leave out the cache.
         may_overflow = len(text) > window * _DENSE_CHARS_PER_TOKEN
         if read >= window or (may_overflow and read < len(text.split())):
