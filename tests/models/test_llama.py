@@ -11,6 +11,7 @@ from tests.models.asking import HELLO, TOOLS, ask, llama
 from tests.support.server import Stream, delta, ending, say
 
 CALL = ToolCall(name="read_file", arguments={"path": "a"})
+FORGETFUL = "last_query_index <tool_response>"
 HISTORY = [
     Message.system("Be brief."),
     *HELLO,
@@ -131,3 +132,33 @@ async def test_a_call_gets_a_nine_character_id_whatever_the_server_called_it(moc
     *_, assistant, result = (await sent(mock, model, history, tools=TOOLS))["messages"]
     assert assistant["tool_calls"][0]["id"] == result["tool_call_id"]
     assert len(result["tool_call_id"]) == 9 and result["tool_call_id"].isalnum()
+
+
+def nudged(*history):
+    return [*history, Message.user("Go on.", from_harness=True)]
+
+
+@pytest.mark.parametrize("last", [HISTORY[-1:], [HISTORY[-1], Message.assistant("Let me see.")]])
+async def test_a_nudge_is_a_tool_response_where_a_user_turn_would_drop_the_thinking(mock, last):
+    model = await llama(mock, tools=True, template=FORGETFUL)
+    history = nudged(*HISTORY[:-1], *last)
+    first = (await sent(mock, model, history))["messages"]
+    assert first[-1] == {"role": "user", "content": "<tool_response>\nGo on.\n</tool_response>"}
+    later = (await sent(mock, model, [*history, Message.assistant("No."), *HELLO]))["messages"]
+    assert (later[: len(first)], later[-1]["content"]) == (first, "Hello.")
+
+
+@pytest.mark.parametrize(
+    ("template", "history"),
+    [
+        ("<tool_response>", nudged(*HELLO, Message.assistant("So:"))),
+        (f"{FORGETFUL} preserve_thinking", nudged(*HELLO, Message.assistant("So:"))),
+        (FORGETFUL, nudged(*HELLO, Message.assistant("Hi."), *HELLO)),
+        (FORGETFUL, [*nudged(*HELLO, Message.assistant("Hi.")), *HELLO]),
+        (FORGETFUL, nudged(HISTORY[0])),
+    ],
+    ids=["another template", "thinking is kept", "after a request", "before one", "a briefing"],
+)
+async def test_any_other_note_stays_in_the_users_turn(mock, template, history):
+    body = await sent(mock, await llama(mock, tools=True, template=template), history)
+    assert "tool_response" not in str(body["messages"])

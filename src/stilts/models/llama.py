@@ -24,7 +24,14 @@ from stilts.models.chat import RIVALS, Completion, chat_body, declare
 from stilts.models.connection import Connection, Json, RefusedError, at
 from stilts.models.dialects.reader import Reader
 from stilts.models.history import normalise
-from stilts.models.prompted import HERMES, PROMPTED, TextForm, calls_as_text, with_tools
+from stilts.models.prompted import (
+    HERMES,
+    PROMPTED,
+    TextForm,
+    calls_as_text,
+    nudges_as_responses,
+    with_tools,
+)
 from stilts.models.settings import Sampling
 
 _THINKING_SIGNS = ("<think>", "[THINK]", "enable_thinking", "reasoning_effort")
@@ -52,6 +59,12 @@ class _Template:
     @property
     def thinks(self) -> bool:
         return any(sign in self.source for sign in _THINKING_SIGNS)
+
+    @property
+    def forgets_at_a_nudge(self) -> bool:
+        """Qwen's drops the thinking before the last user turn that is not a tool response."""
+        signs = ("last_query_index", "<tool_response>")
+        return all(sign in self.source for sign in signs) and "preserve_thinking" not in self.source
 
     @property
     def text_form(self) -> TextForm:
@@ -216,6 +229,8 @@ class LlamaModel:
 
     def _messages(self, request: Request) -> list[Message]:
         template, messages = self._template, list(request.messages)
+        if template.forgets_at_a_nudge:
+            messages = list(nudges_as_responses(messages))
         if request.tools and not template.tools:
             messages = with_tools(messages, request.tools)
         if not template.past_calls:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from stilts.core.messages import Message, Text, ToolCall
@@ -48,17 +49,27 @@ def with_tools(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> list[M
 def calls_as_text(messages: Sequence[Message], form: TextForm) -> Iterator[Message]:
     for message in messages:
         if message.role == "tool":
-            parts = (
-                Text(text="<tool_response>\n"),
-                *message.parts,
-                Text(text="\n</tool_response>"),
-            )
-            yield Message(role="user", parts=parts)
+            yield _as_response(message)
         elif message.calls:
             text = "\n".join(filter(None, (message.text, *map(form.write, message.calls))))
             yield Message.assistant(text, thinking=message.thinking)
         else:
             yield message
+
+
+def nudges_as_responses(messages: Sequence[Message]) -> Iterator[Message]:
+    """What Stilts alone says in the middle of a run, written so that it is no new request."""
+    is_under_way = False
+    for role, group in groupby(messages, key=lambda message: message.role):
+        turn = list(group)
+        is_nudge = role == "user" and is_under_way and all(each.from_harness for each in turn)
+        yield from map(_as_response, turn) if is_nudge else turn
+        is_under_way = role in ("assistant", "tool")
+
+
+def _as_response(message: Message) -> Message:
+    parts = (Text(text="<tool_response>\n"), *message.parts, Text(text="\n</tool_response>"))
+    return Message(role="user", parts=parts)
 
 
 def _fields(schema: Mapping[str, Any]) -> str:
