@@ -28,7 +28,7 @@ from stilts.runtime.launching import dumped, require_gpu
 from stilts.runtime.log import failure_in, read_log
 from stilts.runtime.planning.anatomy import read_anatomy
 from stilts.runtime.planning.guard import refusal_for_model
-from stilts.runtime.programs import environment, options_of, own_program
+from stilts.runtime.programs import dying_with_parent, environment, options_of, own_program
 from stilts.runtime.settings import RuntimeSettings
 from stilts.runtime.tuning import as_options
 
@@ -205,6 +205,7 @@ async def _running(command: Sequence[str], log: Path) -> AsyncIterator[asyncio.s
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=errors,
+                preexec_fn=dying_with_parent(),
             )
     except OSError as error:
         raise ModelError(f"Cannot run {command[0]}: {error.strerror}.") from None

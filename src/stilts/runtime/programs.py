@@ -3,16 +3,30 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from stilts.core.errors import ModelError
 from stilts.runtime.settings import RuntimeSettings
 
 _ANSWER_SECONDS = 60
+_PR_SET_PDEATHSIG = 1
 # An option's line starts with its spellings. Those further along are only mentioned.
 _SPELLINGS = re.compile(r"^(?:--?[a-z][\w-]*,? *)+", re.MULTILINE)
+
+
+def dying_with_parent() -> Callable[[], object] | None:
+    """A `preexec_fn` by which a child ends with the thread that starts it, on Linux."""
+    if sys.platform == "linux":
+        import ctypes
+
+        # Looked up before the fork, after which another thread's lock may never be released.
+        return partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGKILL)
+    return None
 
 
 def on_path(name: str) -> Path | None:

@@ -1,7 +1,5 @@
 """The user's llama-server, as a child of this process that never outlives it."""
 
-import ctypes
-import signal
 import socket
 import subprocess
 import sys
@@ -13,9 +11,7 @@ import psutil
 
 from stilts.runtime.desk import LOAD_LIMIT_SECONDS, Desk, Record
 from stilts.runtime.locks import POLL_SECONDS
-from stilts.runtime.programs import environment
-
-_PR_SET_PDEATHSIG = 1
+from stilts.runtime.programs import dying_with_parent, environment
 
 
 class ProgramEngine:
@@ -29,7 +25,7 @@ class ProgramEngine:
             stdin=subprocess.DEVNULL,
             stdout=sys.stdout,
             stderr=sys.stderr,
-            preexec_fn=_die_with_parent if sys.platform == "linux" else None,
+            preexec_fn=dying_with_parent(),
         )
         self.pid = self._child.pid
         # Linux shows a new process's command line a moment after Popen returns.
@@ -78,8 +74,3 @@ def _is_healthy(family: socket.AddressFamily, address: str | tuple[str, int]) ->
         peer.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
         with peer.makefile("rb") as reply:
             return reply.readline().split()[1:2] == [b"200"]
-
-
-def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
