@@ -7,6 +7,7 @@ import pytest
 from stilts.core.errors import ModelError, UsageError
 from stilts.core.events import Notice, Progress
 from stilts.runtime.errors import HubRefusedError, HubUnreachableError
+from stilts.runtime.hub import _client
 from stilts.runtime.library import Library
 from stilts.runtime.projectors import projector_of
 from tests.support.hub import Hub
@@ -185,3 +186,9 @@ async def test_short_names_find_a_model_unless_ambiguous(hub, library, gguf):
     await library.pull("other/Big", "", ignore)
     with pytest.raises(ModelError, match="could be any of"):
         library.find("big")
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "0.0.0.0", "hub.localhost", "[::ffff:127.0.0.1]"])
+async def test_a_hub_on_this_machine_is_never_proxied(host):
+    async with _client(f"http://{host}:1") as client:  # Nothing is dialled.
+        assert not client.trust_env

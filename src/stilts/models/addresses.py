@@ -1,12 +1,12 @@
 """Where a request goes: the server's URL as a user typed it, its key, and the proxy if any."""
 
-import ipaddress
 import os
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 import httpcore
 
 from stilts.core.errors import ModelError, UsageError
+from stilts.core.hosts import is_this_machine
 from stilts.core.model import Endpoint
 from stilts.models.reference import ServerReference
 
@@ -83,12 +83,3 @@ def proxy_for(url: str) -> httpcore.Proxy | None:
         else None
     )
     return httpcore.Proxy(f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}", auth=login)
-
-
-def is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_loopback or address.is_unspecified

@@ -17,12 +17,12 @@ import httpx
 from pydantic import BaseModel, Field, ValidationError
 
 from stilts.core.errors import ModelError
+from stilts.core.hosts import is_this_machine
 from stilts.runtime.errors import HubRefusedError, HubUnreachableError
 
 _LISTING_TIMEOUT = httpx.Timeout(15, connect=5)
 # A mirror may fetch a whole file for itself before it answers.
 _FILE_TIMEOUT = httpx.Timeout(300, connect=10)
-_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 
 
 class _Sibling(BaseModel):
@@ -146,7 +146,7 @@ def _client(hub_url: str) -> httpx.AsyncClient:
             headers=headers,
             timeout=_FILE_TIMEOUT,
             follow_redirects=True,
-            trust_env=not _LOOPBACK.fullmatch(httpx.URL(hub_url).host),
+            trust_env=not is_this_machine(httpx.URL(hub_url).host),
         )
     except (httpx.InvalidURL, ImportError, ValueError) as error:
         raise HubUnreachableError(

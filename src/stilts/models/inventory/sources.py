@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from stilts.core.adapter import Adapter
-from stilts.models.addresses import is_this_machine
+from stilts.core.hosts import is_this_machine
 from stilts.models.routing.settings import RoutingSettings
 from stilts.runtime.library import Library
 from stilts.runtime.ollama.settings import OllamaSettings

@@ -19,8 +19,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from stilts.core.errors import ToolError
+from stilts.core.hosts import is_this_machine
 from stilts.core.tool import ToolResult
-from stilts.models.addresses import is_this_machine
 from stilts.tools.extensions.mcp import tether
 from stilts.tools.extensions.mcp.entries import Entry
 from stilts.tools.extensions.source import Description
