@@ -1,5 +1,8 @@
+import re
+
 import pytest
 
+from stilts.agent.context.window import Window
 from stilts.core.events import ApprovalRequested, ToolFinished
 from stilts.core.model import Request
 from stilts.models.dialects.reader import Reader
@@ -72,3 +75,13 @@ async def test_a_bad_use_of_use_tool_is_corrected(tmp_path, arguments, correctio
     async with talking_to(model, tmp_path) as talk:
         await talk.ask("Fly.")
     assert correction in model.last_said
+
+
+async def test_the_fixed_prompt_leaves_most_of_a_small_window_free_and_is_priced(tmp_path):
+    model = ScriptedModel("Hello.", context_window=8192)
+    async with talking_to(model, tmp_path, context_window=8192) as talk:
+        assert (await talk.ask("Hi.")).status == "done"
+        shown = (await talk.session.command("/context")).content
+    cost = int(re.search(r"Fixed prompt:\D*([\d,]+)", shown)[1].replace(",", ""))
+    assert cost == pytest.approx(talk.session.setup.window.estimate(model.requests[0]), rel=0.1)
+    assert Window(8192).estimate(model.requests[0]) < 8192 / 5

@@ -324,3 +324,24 @@ async def test_a_misspelt_rule_is_pointed_out(tmp_path):
     async with talking_to(ScriptedModel(), tmp_path, permissions__tools=rules) as talk:
         [warning] = talk.seen(Notice)
     assert "run_shel " in warning.content
+
+
+@pytest.mark.parametrize(
+    "detour",
+    [
+        calls("run_shell", command="echo hello > new.txt"),
+        calls("run_python", code="open('new.txt', 'w')"),
+        calls("shell", command="echo hello > new.txt"),
+        calls("batch_edit", changes=[{"action": "create", "path": "new.txt", "new": "hello"}]),
+    ],
+    ids=lambda reply: reply.message.calls[0].name,
+)
+@pytest.mark.parametrize("planning", [False, True])
+async def test_a_refused_write_is_not_made_by_another_tool(tmp_path, detour, planning):
+    model = ScriptedModel(WRITE, detour, otherwise="1. Write the note.")
+    mode = "auto" if planning else "ask"
+    async with talking_to(model, tmp_path, allow=False, approve=mode) as talk:
+        talk.session.setup.toolbox.gate.planning = planning
+        await talk.ask("Go.")
+    assert len(statuses(talk)) == 2 and "done" not in statuses(talk)
+    assert not (tmp_path / "new.txt").exists()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support import cli
-from tests.support.server import MockServer, call, hang, llama_props, say
+from tests.support.server import MockServer, Stream, call, hang, llama_props, say
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a terminal")
 
@@ -111,3 +111,12 @@ def test_a_closed_stdin_is_an_empty_script(tmp_path):
     command = ["sh", "-c", '"$@" <&-', "sh", *cli.COMMAND, "chat"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (0, False)
+
+
+def test_a_slow_prefill_shows_how_far_it_is_and_what_was_cached(tmp_path, monkeypatch):
+    progress = {"prompt_progress": {"total": 9000, "cache": 2000, "processed": 4000}}
+    with MockServer(props=llama_props(tools=True)) as server:
+        server.queue(Stream([progress], "hang"))
+        with chatting(server, tmp_path, monkeypatch, ("ask", "Hi.")) as (terminal, process):
+            terminal.await_text("Reading the prompt: 4,000 of 9,000 tokens (2,000 cached)")
+            assert process.poll() is None

@@ -20,6 +20,8 @@ from tests.support.context import call, tool_context
 from tests.support.files import contents, lay_out
 
 CODE = "def f():\n    x = 1\n    return x\n\n\ndef g():\n    x = 1\n    return -x\n"
+APPEND = {"action": "append", "path": "a.py"}
+HUNK = "--- a.py\n+++ a.py\n@@\n"
 
 
 @pytest.fixture
@@ -138,6 +140,19 @@ async def test_white_space_does_not_defeat_a_match(tmp_path, context, before, ol
         (delete_file, {"path": "data"}, "is a folder"),
         (delete_file, {"path": "absent"}, "does not exist"),
         (batch_edit, {"changes": []}, "empty"),
+        (batch_edit, {"changes": [APPEND | {"new": "# ... rest of the code"}]}, "placeholder"),
+        (batch_edit, {"changes": [APPEND | {"new": "f("}]}, "break the syntax"),
+        (
+            apply_unified_patch,
+            {"patch": f"{HUNK}-    return -x\n+    # ...existing code\n"},
+            "placeholder",
+        ),
+        (
+            apply_unified_patch,
+            {"patch": f"{HUNK}-    return -x\n+    return (x\n"},
+            "break the syntax",
+        ),
+        (apply_unified_patch, {"patch": f"{HUNK}-    x = 1\n+    x = 2\n"}, "2 places|ambiguous"),
     ],
 )
 async def test_a_refusal_says_why_and_changes_nothing(tmp_path, context, tool, arguments, problem):

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -166,3 +167,9 @@ async def test_a_clone_that_fails_leaves_nothing(repo, use, home, settings, endi
     with pytest.raises(ToolError, match=why):
         await use(inspect_repo, settings, url=repo + ending, ref=ref)
     assert not list(home.glob("web/repos/*"))
+
+
+async def test_an_engine_that_failed_is_named_beside_the_hits_of_the_others(site, use):
+    reply = {"results": [{"url": "https://a.test"}], "unresponsive_engines": [["bing", "CAPTCHA"]]}
+    site.pages["/search"] = Reply(json.dumps(reply), "application/json")
+    assert "did not answer (bing: CAPTCHA)" in (await use(web_search, query="tea")).text

@@ -180,3 +180,26 @@ async def test_agents_md_is_read_once_within_its_cap(tmp_path, encoding):
     system = model.requests[-1].messages[0].text
     assert "rules:\nUse tabs.\nBe brief." in system and "The rest is in AGENTS.md" in system
     assert len(system) < WINDOW * 4 * 0.12
+
+
+async def test_an_overflow_is_retried_once_and_then_reported(tmp_path):
+    model = model_of()
+    async with talking_to(model, tmp_path, FILES, agent__without=("summary",)) as talk:
+        excuse_compactions(talk, model)
+        model.script += [calls("read_file", path="part0.py"), "Read."]
+        await talk.ask("Read the first part.")
+        model.script += [ContextOverflowError("Too long.", WINDOW)] * 3
+        assert (await talk.ask("And now?")).status == "failed"
+    first, second = model.requests[2:]
+    assert tokens(second) < tokens(first)
+    assert "Too long." in talk.seen(Failure)[0].error
+
+
+async def test_the_request_in_hand_outlasts_each_compaction_word_for_word(tmp_path):
+    request = " ".join(f"Keep rule {n}." for n in range(120))
+    model = model_of(*(calls("read_file", path=f"part{n}.py") for n in range(20)), "Read.")
+    async with talking_to(model, tmp_path, FILES) as talk:
+        excuse_compactions(talk, model)
+        assert (await talk.ask(request)).status == "done"
+    assert len(talk.seen(Compacted)) > 1
+    assert all(request in text_of(each) for each in model.requests)
