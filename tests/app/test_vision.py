@@ -2,12 +2,15 @@ import pytest
 
 from stilts.app.config import load_config
 from stilts.app.vision import looker
+from stilts.app.wiring import Launch, open_session
+from stilts.core.commands import Prompt
 from stilts.core.errors import ToolError
 from stilts.core.events import Notice
 from stilts.store.sessions import Store
+from tests.models.ollama.serving import says, show
 from tests.support.inventory import CLOUD, llama_server, ollama
 from tests.support.pictures import plain
-from tests.support.server import Plain, llama_props, say
+from tests.support.server import MockServer, Plain, llama_props, say
 
 __all__ = ["llama_server", "ollama"]
 
@@ -92,3 +95,16 @@ async def test_the_setting_comes_before_the_sessions_model_and_that_before_a_fla
         await look(store.read(session), model="ollama:flagged")
         await look(store.read(session), model="ollama:flagged", **{"routing.vision": "ollama:set"})
     assert ollama.asked == ["current", "set"]
+
+
+async def test_a_look_at_a_picture_loads_ollamas_model_as_the_session_does(tmp_path):
+    (tmp_path / "a.png").write_bytes(plain())
+    with MockServer(chat_path="/api/chat") as server:
+        server.pages["/api/show"] = Plain(show("vision", "tools"))
+        server.pages |= dict.fromkeys(("/api/ps", "/api/tags"), Plain({"models": []}))
+        server.default = says("Red.")
+        flags = {"model": "ollama:m", "url": server.url, "context_window": 6000, "guidance": "free"}
+        async with open_session(Launch(tmp_path), lambda event: None, **flags) as session:
+            await session.run(Prompt(text="Hi."))
+            await session.command('/tool document_ingest {"path": "a.png", "vision": true}')
+    assert [chat["options"]["num_ctx"] for chat in server.chats] == [6000, 6000]

@@ -278,3 +278,13 @@ async def test_an_openai_server_misses_only_once_it_has_reported_reuse(mock):
         mock.queue(Stream([delta(content="Fine."), *ending(usage=usage)]))
         await ask(model, tools=tools)
     assert [event.reason for event in events] == ["tools_changed"]
+
+
+async def test_a_restore_by_hand_that_is_not_reused_is_reported_as_a_miss(bench):
+    await bench.visit(talk(600))
+    bench.slots.restart()
+    bench.slots.reuses_restored = False
+    model = await bench.open()
+    await model.restore_slot()
+    assert await cached(model, then(talk(600))) == 0
+    assert [(miss.cached, miss.total > 700) for miss in bench.events] == [(0, True)]
