@@ -34,6 +34,13 @@ def stilts(tmp_path, server):
     return partial(cli.stilts, cwd=tmp_path)
 
 
+def test_a_failed_command_is_reported_by_its_last_line(stilts, server):
+    code = "print('A warning', flush=True); raise SystemExit('No such table')"
+    server.queue(call("run_python", code=code), "It failed.")
+    shown = stilts("ask", "--approve", "all", "Run it").stderr
+    assert "run_python failed: No such table (exit code 1)" in shown
+
+
 def said_by_user(server):
     return [m["content"] for m in server.chats[-1]["messages"] if m["role"] == "user"]
 

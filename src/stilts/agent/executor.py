@@ -16,6 +16,7 @@ from stilts.core.messages import ToolCall
 from stilts.core.model import Usage
 from stilts.core.tool import Effect, ToolResult
 from stilts.safety.approvals import Questions
+from stilts.safety.process import Completed
 from stilts.store.log import Evidence
 from stilts.tools.catalog import Catalog, unwrapped
 from stilts.tools.context import ToolContext
@@ -180,7 +181,7 @@ class Executor:
                 **self._event_fields(call),
                 tool_status=outcome.status,
                 content=result.text,
-                error="" if outcome.ok else result.text.strip().partition("\n")[0],
+                error="" if outcome.ok else _reason(result),
                 details=result.details.model_dump(mode="json") if result.details else None,
             )
         )
@@ -193,3 +194,12 @@ class Executor:
             "args": call.arguments,
             "working_dir": str(self.context.workspace.root),
         }
+
+
+def _reason(result: ToolResult) -> str:
+    """Why a call failed, in a line. A command gives its verdict last, after any warnings."""
+    if not isinstance(done := result.details, Completed) or done.ok:
+        return result.text.strip().partition("\n")[0]
+    ending = "timed out" if done.timed_out else f"exit code {done.exit_code}"
+    last = done.output.strip().rpartition("\n")[2].strip()[:200]
+    return f"{last} ({ending})" if last else ending
