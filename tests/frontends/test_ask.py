@@ -226,3 +226,10 @@ def test_ctrl_c_stops_the_server_and_the_session_resumes(stilts, server, tmp_pat
     assert [e["status"] for e in events_in(stdout) if e["type"] == "run_finished"] == ["canceled"]
     assert server.disconnected.wait(60)
     assert stilts("ask", "--resume", "two").stdout == "Back.\n"
+
+
+def test_undo_says_when_the_user_was_there_first(stilts, server, tmp_path):
+    server.queue(WRITE, "Written.")
+    stilts("ask", "--approve", "all", "Write a note")
+    (tmp_path / "note.txt").unlink()
+    assert "taken back already" in stilts("undo").stdout

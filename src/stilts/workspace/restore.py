@@ -42,6 +42,8 @@ class Undone:
             *(f"  removed  {name}" for name in self.removed),
             *(f"  kept     {name}, which has changed since" for name in self.kept),
         ]
+        if not (self.restored or self.removed or self.kept):
+            lines.append("  Its changes had been taken back already.")
         if self.earlier:
             lines.append(f"The earlier versions of the kept files are in {self.earlier}")
         if self.interrupted:
