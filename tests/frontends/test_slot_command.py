@@ -29,6 +29,13 @@ def test_the_warmed_base_is_what_a_new_session_sends(stilts, slots):
     assert finished["usage"]["cachedTokens"] == len(base) > 0
 
 
+def test_the_status_knows_the_warmed_base_until_the_slot_is_used(stilts, slots):
+    stilts("slot", "warm-base")
+    assert "holds the fixed prompt" in stilts("slot", "status").stdout
+    stilts("ask", "Hello")
+    assert "holds this session" in stilts("slot", "status").stdout
+
+
 def test_a_session_is_saved_restored_and_erased_by_hand(stilts, slots):
     stilts("ask", "Hello")
     held = slots.held[0]

@@ -1,5 +1,6 @@
 """The `slot` commands, for a llama-server."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
@@ -7,11 +8,15 @@ from stilts.core.errors import ModelError
 from stilts.core.events import Emit
 from stilts.core.messages import Message
 from stilts.core.model import Request, Slot
-from stilts.models.cache.keeper import Keeper
+from stilts.models.cache.keeper import FAILURES, Keeper
+from stilts.models.cache.server import Stamp
 from stilts.models.cache.shape import Shape
 from stilts.models.cache.shelf import Label, base_key
 from stilts.models.llama import LlamaModel
 from stilts.runtime.machine import size_text
+
+_WARMED = "warmed"
+"""The note of how `warm_base` left the slot."""
 
 
 async def shared_tokens(model: LlamaModel, *requests: Request) -> list[int]:
@@ -31,6 +36,8 @@ async def status(model: LlamaModel, keeper: Keeper) -> str:
         held = "is not shown by the server"
     elif stamp.task is None:
         held = "has served no request yet"
+    elif stamp == shelf.files.read(_WARMED, Stamp):
+        held = "holds the fixed prompt"
     else:
         held = "is empty" if stamp.is_empty else "holds another prompt"
     own = shelf.label(keeper.session)
@@ -46,6 +53,9 @@ async def warm_base(model: LlamaModel, keeper: Keeper, base: Request, emit: Emit
         raise ModelError("The model's template leaves no fixed prompt to cache.")
     await keeper.make_way()
     await keeper.shelf.server.fill(tokens, emit)
+    with suppress(*FAILURES):
+        if stamp := await keeper.shelf.server.stamp():
+            keeper.shelf.files.write(_WARMED, stamp)
     shape = Shape.of(base, model).model_copy(update={"prompt": len(tokens)})
     try:
         label = await keeper.shelf.save(base_key(shape), shape)
