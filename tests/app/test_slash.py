@@ -279,3 +279,7 @@ async def test_looking_first_does_not_size_the_rules_for_another_window(tmp_path
         await talk.session.command("/tools")
         await talk.ask("Ready?")
     assert model.requests[0].messages[0].text.count("Be brief.") < 70
+
+
+async def test_runtime_leaves_out_a_size_that_is_not_known(worked):
+    assert "parameters" not in await worked.say("/runtime")

@@ -128,6 +128,8 @@ async def runtime(call: Call) -> str:
     is_guided = call.session.setup.options.is_guided(model)
     facts = {"model": model.name, "guidance": "guided" if is_guided else "free"}
     facts |= vars(model.capabilities)
+    if not model.capabilities.parameters:
+        del facts["parameters"]
     server = await EmbeddedServer(home(), RuntimeSettings()).status()
     if server and server.model == model.name:
         facts |= {"server": f"{server.program}, process {server.pid}", "log": str(server.log)}
