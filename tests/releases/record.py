@@ -91,6 +91,8 @@ def _small_records(home, project, url):
 
 
 def main():
+    if (kept := Path(__file__).with_name(version("stilts"))).exists():
+        raise SystemExit(f"{kept} exists. Raise the version, or delete it if it is not released.")
     with (
         tempfile.TemporaryDirectory() as folder,
         MockServer(props=PROPS) as server,
@@ -115,7 +117,7 @@ def main():
         _in_a_browser(base, server)
         _small_records(base / "home", base / "project", server.url)
         shutil.rmtree(base / "elsewhere")
-        (kept := Path(__file__).with_name(version("stilts"))).mkdir()
+        kept.mkdir()
         pack(base, server.url, kept)
 
 

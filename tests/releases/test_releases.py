@@ -11,6 +11,7 @@ from stilts.app.config import load_config
 from stilts.models.probe import stored_profile
 from stilts.store.sessions import Store
 from tests.frontends.web.serving import running
+from tests.releases import record
 from tests.support import cli
 from tests.support.files import contents
 
@@ -67,3 +68,9 @@ def test_the_web_app_has_its_chat_on_the_chosen_branch_and_its_preferences(base)
         chat, settings = json.dumps(app.chat(session.id)), app.api.get("/settings").text
     assert "Green." in chat and "Be brief." in chat and "Blue." not in chat
     assert "One line." in settings
+
+
+def test_a_recorded_version_is_not_recorded_again(kept, monkeypatch):
+    monkeypatch.setattr(record, "version", lambda name: kept.name)
+    with pytest.raises(SystemExit, match="Raise the version"):
+        record.main()
