@@ -4,8 +4,16 @@ import socket
 import pytest
 from hypothesis import settings
 
+from stilts.runtime.extras import extras
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")
+
+
+def pytest_terminal_summary(terminalreporter, exitstatus):
+    if exitstatus and (missing := [name for name, found in extras().items() if not found]):
+        hint = f"The tests need the extras {', '.join(missing)}: run `uv sync --all-extras`."
+        terminalreporter.write_line(hint, yellow=True)
 
 
 @pytest.fixture(scope="session")
