@@ -240,7 +240,9 @@ async def test_guided_it_abstains_on_what_the_attachment_lacks(root, ask):
 
 
 async def test_guided_a_later_miss_is_not_left_to_the_model_to_make_up(root, ask):
-    model = RuledModel(prose="900 euros.", scope={"specific": 0.5, "general": 0.5}, reply="Yes.")
+    model = RuledModel(
+        prose="900 euros.", scope={"project": 0.5, "encyclopedia": 0.5}, reply="Yes."
+    )
     async with guided(root, model, agent__without=["follow-ups"]) as talk:
         await ask(talk, "What is the deposit?", "lease.pdf")
         assert (await ask(talk, "Is there parking?")).content.startswith("Not found:")

@@ -15,7 +15,7 @@ from tests.support.model import ScriptedModel, says
 
 PLAIN_SERVER = {"prefill": False, "constraints": False, "odds": False}
 
-_BY_CHOICE = {"search": "intent", "behavior": "kind", "general": "scope", "number": "sought"}
+_BY_CHOICE = {"search": "intent", "behavior": "kind", "number": "sought"}
 _BY_OPENING = {
     "Find ": "keywords",
     "Setting:": "setting",
@@ -30,6 +30,8 @@ _BY_OPENING = {
     "In full:": "in_full",
     "Swap:": "swap",
     "Use:": "wish",
+    "Look in the": "scope",
+    "Entry:": "entry",
     "It asks for": "survey",
     "Call it:": "call",
     "Word:": "word",
@@ -55,6 +57,8 @@ def topic_of(request):
     if opening.startswith("```"):
         if choices:
             return "reads_better"
+        if "\ndef test_" in opening and opening.endswith('"""'):
+            return "test"
         return "line" if "\n" in request.stop else "lead_in" if "\n\n" in request.stop else "code"
     topics = [topic for start, topic in _BY_OPENING.items() if opening.startswith(start)]
     topics += [topic for choice, topic in _BY_CHOICE.items() if choice in choices]
@@ -84,7 +88,7 @@ class RuledModel(ScriptedModel):
             return rule.removeprefix(opening.partition("\n")[2]) + "\n```"
         if topic == "code":
             return f"Here it is:\n```\n{rule}\n```"
-        text = " " * bool(opening and rule and topic not in ("example", "lead_in")) + rule
+        text = " " * bool(opening and rule and topic not in ("example", "lead_in", "test")) + rule
         return text if request.prefill else opening + text
 
     def _choice(self, request, odds):

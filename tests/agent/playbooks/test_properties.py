@@ -1,10 +1,13 @@
 import ast
+import random
 import re
+from typing import get_args
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stilts.agent.playbooks.edits.kinds import Kind
 from stilts.agent.playbooks.edits.rename import _replaced
 from stilts.agent.playbooks.faults import mutations
 from stilts.agent.playbooks.steps import literals
@@ -100,3 +103,47 @@ def test_mutants_are_distinct_lines_that_parse(mutate, expression):
 def test_a_mistaken_comparison_is_undone(name, frame, signs):
     wrong, right = (frame.format(f'f("é") {sign} b') for sign in signs[:2])
     assert right in mutations.slips(Source(name, f"{wrong}\n"), 1)
+
+
+PIECES = [
+    *(
+        "''",
+        '""',
+        "``",
+        "0",
+        "-1",
+        "3.7.0",
+        "1,000",
+        "'a b'",
+        "None",
+        "?",
+        ".",
+        "\n",
+        "é",
+        "(",
+        "*",
+    ),
+    *("size.py", "NEWS.md", "a.toml", "gone.py", "grow", "grow(1)", "LIMIT", "new_name", "Box"),
+    *("add a test for", "changelog", "private", "a docstring", "blank", "should be", "attrs"),
+]
+PROJECT = {
+    "size.py": "LIMIT = 10\n\n\nclass Box:\n    pass\n\n\ndef grow(n, pad=''):\n    return n + 1\n",
+    "a.toml": "blank = ''\nlimit = 3\n",
+    "requirements.txt": "attrs>=21\n",
+    "NEWS.md": "# News\n\n## 3.7.0\n\n- Grow\n",
+}
+
+
+@pytest.mark.parametrize("seed", range(30))
+async def test_no_request_breaks_a_playbook(play, seed):
+    chance = random.Random(seed)
+    requests = [" ".join(["it", *chance.choices(PIECES, k=chance.randint(1, 6))]) for _ in range(4)]
+    played = await play(
+        PROJECT,
+        *requests,
+        settings={"agent__without": ["verify", "follow-ups"]},
+        intent=chance.choice(["search", "explain", "summarize", "calculate", "edit", "edit"]),
+        kind=chance.choice(get_args(Kind)),
+        sought=chance.choice(["function", "number", "file", "text"]),
+    )
+    assert "Stilts itself failed" not in played.error

@@ -86,7 +86,7 @@ async def test_a_figure_in_a_pages_title_bears_nothing_out(play, net):
 
 
 async def test_a_doubtful_wish_for_the_web_yields_to_a_question_about_the_project(play, net):
-    rules = {"wish": {"web": 0.7, "local": 0.3}, "scope": "specific", "intent": "search"}
+    rules = {"wish": {"web": 0.7, "local": 0.3}, "scope": "project", "intent": "search"}
     files = {"net.py": "def fetch_page(url): ...\n"}
     played = await play(files, "What fetches a web page?", settings=net.settings("auto"), **rules)
     assert (bool(played.asked["wish"]), net.queries) == (True, [])
@@ -238,7 +238,7 @@ async def test_a_preset_is_chosen_by_its_name(tmp_path):
 async def test_a_question_on_code_that_deals_with_the_web_survives_a_failed_search(play, net):
     net.search.pages["/search"] = Reply(status=429)
     files = {"net.py": 'def fetch_page(url):\n    """Fetch a web page."""\n'}
-    rules = {"intent": "search", "wish": "web", "scope": "specific", "sought": "function"}
+    rules = {"intent": "search", "wish": "web", "scope": "project", "sought": "function"}
     question = "Which function fetches a web page?"
     played = await play(files, question, settings=net.settings("auto"), **rules)
     assert (played.status, "fetch_page" in played.text) == ("done", True)

@@ -7,7 +7,7 @@ PORTS = {"a.toml": "port = 80\n", "b.toml": "port = 81\n"}
 SET = {"intent": "edit", "kind": "value"}
 
 
-@pytest.mark.parametrize("rules", [{"intent": "reply"}, {"intent": "search", "scope": "general"}])
+@pytest.mark.parametrize("rules", [{"intent": "reply"}, {"intent": "search", "scope": "git"}])
 async def test_a_general_question_is_answered_directly(play, rules):
     played = await play(PORTS, "Who wrote Emma?", reply="Jane Austen.", **rules)
     assert (played.status, played.text, played.sources) == ("done", "Jane Austen.", [])
@@ -156,7 +156,7 @@ async def test_a_vague_follow_up_is_answered_from_the_files(play):
         "What did the bus cost in cost.csv?",
         "and tea?",
         in_full="What did the tea cost?",
-        scope={"general": 0.6, "specific": 0.4},
+        scope={"encyclopedia": 0.6, "project": 0.4},
         select=[f"SUM(cost) FROM data WHERE kind = '{kind}'" for kind in ("bus", "tea")],
     )
     assert (played.text[:2], played.sources) == ("4\n", ["cost.csv"])
@@ -183,7 +183,7 @@ async def test_an_order_to_work_out_a_figure_leaves_the_table_alone(play):
     ],
 )
 async def test_a_question_that_sounds_general_is_still_tried_on_the_files(play, files, question):
-    rules = {"intent": "search", "scope": {"general": 0.7, "specific": 0.3}, "sought": "number"}
+    rules = {"intent": "search", "scope": {"encyclopedia": 0.7, "project": 0.3}, "sought": "number"}
     played = await play(files, question, value="3", prose="3 coins a month.", **rules)
     assert played.sources[0].startswith(*files)
 
@@ -216,7 +216,7 @@ async def test_a_follow_up_question_keeps_its_verb(play):
     [("What is this project for?", False), ("Not about this project: who wrote Emma?", True)],
 )
 async def test_the_project_is_not_described_from_general_knowledge(play, question, is_invented):
-    rules = {"intent": {"reply": 0.85, "explain": 0.15}, "scope": "general", "reply": "Music."}
+    rules = {"intent": {"reply": 0.85, "explain": 0.15}, "scope": "encyclopedia", "reply": "Music."}
     assert ((await play(PORTS, question, **rules)).text == "Music.") == is_invented
 
 

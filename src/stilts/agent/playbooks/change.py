@@ -10,8 +10,10 @@ from stilts.agent.playbooks.edits.documenting import document
 from stilts.agent.playbooks.edits.kinds import Kind, kinds_to_try
 from stilts.agent.playbooks.edits.line import add_line
 from stilts.agent.playbooks.edits.removal import remove
-from stilts.agent.playbooks.edits.rename import rename
+from stilts.agent.playbooks.edits.rename import make_private, rename
+from stilts.agent.playbooks.edits.requirement import set_requirement
 from stilts.agent.playbooks.edits.rewrite import rewrite
+from stilts.agent.playbooks.edits.testing import add_test
 from stilts.agent.playbooks.edits.value import set_value
 from stilts.agent.playbooks.edits.wording import reword
 from stilts.agent.playbooks.steps import checks, report
@@ -29,6 +31,8 @@ _EDITS: dict[Kind, Callable[[Run, Task], Awaitable[Outcome | None]]] = {
     "rename": rename,
     "removal": remove,
 }
+_PLAIN_EDITS = (add_test, document, make_private, set_requirement, reword)
+"""Each knows its own requests by what they name, and leaves the others alone."""
 
 
 async def change(run: Run, task: Task) -> Answer:
@@ -49,9 +53,10 @@ async def change(run: Run, task: Task) -> Answer:
 
 
 async def _attempts(run: Run, task: Task) -> AsyncIterator[Outcome]:
-    if outcome := await document(run, task) or await reword(run, task):
-        yield outcome
-        return
+    for edit in _PLAIN_EDITS:
+        if outcome := await edit(run, task):
+            yield outcome
+            return
     for kind in await kinds_to_try(run, task):
         if outcome := await _EDITS[kind](run, task):
             yield outcome

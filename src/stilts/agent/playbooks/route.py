@@ -34,8 +34,9 @@ Playbook = Callable[[Run, Task], Awaitable[Answer | None]]
 
 _LOOKING = ("search", "explain", "summarize", "reply", "run")
 _SURELY = 0.8
-_GENERAL = 0.42
-_PERHAPS_GENERAL = 0.28
+_GENERAL = 0.5
+_PERHAPS_GENERAL = 0.35
+_BARELY_GENERAL = 0.18
 _MATERIAL_CHARS = 2_000
 
 
@@ -122,8 +123,9 @@ async def _carry_out(
     if general > (_SURELY if follows_evidence or among_documents else _GENERAL):
         return await direct.reply(run)
     result = await _first_answer(run, task, _routes(chosen, task))
+    enough = _BARELY_GENERAL if grounding.found_nothing(result) else _PERHAPS_GENERAL
     # Shown an attachment that lacks the answer, the model would make one up from it.
-    if general > _PERHAPS_GENERAL and not (run.log.attachments or grounding.is_confident(result)):
+    if general > enough and not (run.log.attachments or grounding.is_confident(result)):
         return await direct.reply(run)
     return result
 
@@ -165,7 +167,7 @@ def _routes(chosen: Intent, task: Task) -> list[Playbook]:
     routes: dict[Intent, list[Playbook]] = {
         "edit": [change.change],
         "fix": [repair.repair, repair.repair_unchecked],
-        "run": [direct.run_command],
+        "run": [direct.run_command, *lookups * task.text.rstrip().endswith("?")],
         "calculate": [compute.calculate, *lookups],
         "explain": explanations,
         "summarize": [read.summarise, *explanations],

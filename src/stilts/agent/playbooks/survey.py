@@ -5,22 +5,27 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from stilts.agent.narrow import Question, choose
 from stilts.agent.playbooks import read
 from stilts.agent.playbooks.steps import grounding, literals
-from stilts.agent.playbooks.steps.source import CALLABLE
+from stilts.agent.playbooks.steps.intent import points_here, wants_a_test
+from stilts.agent.playbooks.steps.source import CALLABLE, Source
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.record import cite
 from stilts.agent.run import Answer, Run
 from stilts.core.markdown import fenced
 from stilts.knowledge.index import Symbol
+from stilts.knowledge.standing import is_test
 from stilts.knowledge.terms import terms
 from stilts.safety.process import Completed
 from stilts.tools.reading import FileList
 from stilts.workspace.search import search
 from stilts.workspace.syntax import language_of
+
+_Survey = Callable[[Run, Task], Awaitable[Answer | None]]
 
 _ONE, _LINES, _FILES = "one answer", "all matches", "all files"
 _OUTLINE, _OVERVIEW, _HISTORY = "all definitions", "an overview", "git history"
@@ -47,6 +52,7 @@ _WHICH = Question(
             ("list the functions of mail.js", _OUTLINE),
             ("what have I not committed yet", _HISTORY),
             ("sum up this code base for me", _OVERVIEW),
+            ("What image types can it open?", _ONE),
             ("Where is draw_menu defined?", _ONE),
         )
     ],
@@ -73,6 +79,8 @@ async def survey(run: Run, task: Task) -> Answer | None:
     is_of_code = any(map(language_of, task.paths or task.files))
     if not is_of_code or task.missing_paths or not run.settings.uses("survey"):
         return None
+    if (plain := _plainly_wanted(task)) and (answer := await plain(run, task)):
+        return answer
     odds = await choose(run, _WHICH.about(task.text[:_SHOWN_CHARS]), [_ONE, *_SURVEYS])
     has_members = task.paths or any(symbol.kind == "class" for symbol in task.symbols)
     if has_members and 2 * odds[_OUTLINE] > odds[_LINES]:
@@ -80,6 +88,26 @@ async def survey(run: Run, task: Task) -> Answer | None:
     kind = max(odds, key=odds.__getitem__)
     enough = _LIKELY_WITHOUT_A_NAME if kind == _LINES and not _spelled(task) else _LIKELY
     return await _SURVEYS[kind](run, task) if kind != _ONE and odds[kind] > enough else None
+
+
+def _plainly_wanted(task: Task) -> _Survey | None:
+    """Some requests say so little beside what they name that the model need not be asked."""
+    named = " ".join([*task.paths, *(symbol.qualified for symbol in task.symbols)])
+    rest = set(terms(task.text)) - set(terms(named))
+
+    def says_only(words: str, asides: str) -> bool:
+        return bool(rest & set(terms(words))) and rest <= set(terms(f"{words} {asides}"))
+
+    if task.symbols and says_only("test", "cover unit file") and not wants_a_test(task.text):
+        return _tests if task.text.rstrip().endswith("?") else None
+    if task.symbols:
+        is_called = re.search(r"^(?:who|what|which \w+) (?:calls?|uses?) ", task.text, re.I)
+        return _lines if is_called and rest <= set(terms("call use function method code")) else None
+    if task.paths:
+        is_size = says_only("lines characters long length big size", "many count number file code")
+        return _sizes if is_size else None
+    is_overview = says_only("project repo repository codebase package library", "explain describe")
+    return _overview if is_overview and points_here(task.text) else None
 
 
 async def _lines(run: Run, task: Task) -> Answer | None:
@@ -94,6 +122,7 @@ async def _lines(run: Run, task: Task) -> Answer | None:
     else:
         where = " or ".join(task.paths) or "this folder"
         return grounding.not_found(" ".join([f"no line in {where} has {sought}.", *found.gaps]))
+    hits.sort(key=lambda hit: (not language_of(hit.name), is_test(hit.name)))
     entries = [
         f"{hit.name}:{hit.line}{f' in {owner.qualified}' if owner else ''}:"
         f" {hit.text.strip()[:_LINE_CHARS]}"
@@ -103,6 +132,14 @@ async def _lines(run: Run, task: Task) -> Answer | None:
     total = sum(found.counts[name] for name in task.paths or found.counts)
     text = "\n".join([_listed(f"Lines with `{word}`", entries, total), *found.gaps])
     return Answer(text, tuple(f"{hit.name}:{hit.line}" for hit in hits[:_CITED]))
+
+
+async def _tests(run: Run, task: Task) -> Answer | None:
+    name = task.symbols[0].name
+    paths = [path for path in run.executor.context.index.mentions(name) if is_test(path)]
+    if not paths:
+        return grounding.not_found(f"no test file mentions {name}. One may reach it indirectly.")
+    return await _lines(run, replace(task, text=f"`{name}`", paths=paths))
 
 
 def _spelled(task: Task) -> str | None:
@@ -136,6 +173,14 @@ async def _files(run: Run, task: Task) -> Answer | None:
         return None
     title = f"Files{f' ending in {suffix}' * bool(suffix)} in {folder or 'this folder'}"
     return Answer(_listed(title, found.names, found.total))
+
+
+async def _sizes(run: Run, task: Task) -> Answer:
+    sources = [Source.load(run, path) for path in task.paths]
+    lines = [
+        f"{s.path} has {len(s.lines):,} lines and {len(s.text):,} characters." for s in sources
+    ]
+    return Answer("\n".join(lines), tuple(task.paths))
 
 
 async def _outline(run: Run, task: Task) -> Answer | None:
@@ -197,7 +242,7 @@ def _listed(title: str, entries: Sequence[str], total: int) -> str:
     return f"{title}: {total:,}\n" + fenced("\n".join(shown)) + more
 
 
-_SURVEYS: dict[str, Callable[[Run, Task], Awaitable[Answer | None]]] = {
+_SURVEYS: dict[str, _Survey] = {
     _LINES: _lines,
     _FILES: _files,
     _OUTLINE: _outline,

@@ -25,6 +25,8 @@ _NAME_FILE = Question(
 )
 _TEMPERATURES = (0, 0.5, 0.7, 0.8, 0.9)
 _NEIGHBOUR_LINES = 14
+_MAKERS = ("__init__", "constructor")
+_SETS_A_FIELD = re.compile(r"\s*(?:self|this)\.\w+ = ")
 _EXPORTS = re.compile(r"(module\.exports = \{[^{}]*?\w)(,?\s*\})")
 
 
@@ -135,12 +137,15 @@ def _context(source: Source, owner: Symbol | None, siblings: list[Symbol], task:
     units = {symbol: Unit(source, symbol.start, symbol.end) for symbol in siblings}
     named = [s for s in siblings if literals.has_word(task.text, s.name)][:2]
     short = [s for s in siblings if len(units[s].lines) <= _NEIGHBOUR_LINES]
-    shown = [s for s in short if s.name in ("__init__", "constructor")]
+    shown = [s for s in short if s.name in _MAKERS]
     # A small model bends any function that it is shown into use, so a free one gets no pattern.
     patterns = sorted(short, key=lambda s: -match(task.text, "\n".join(units[s].lines)))
     shown += named or patterns[: owner is not None]
     fields = [s for s in source.symbols if owner and _is_member(s, owner) and s not in siblings]
     parts = [source.lines[field.start - 1].strip() for field in fields[:8]]
+    for maker in (s for s in siblings if s.name in _MAKERS and s not in short):
+        sets = [line.strip() for line in units[maker].lines if _SETS_A_FIELD.match(line)]
+        parts += ["\n".join(sets[:8])] * bool(sets)
     parts += [
         "\n".join(units[s].lines) if s in short else s.signature for s in dict.fromkeys(shown)
     ]

@@ -1,11 +1,13 @@
 """What kind of edit a request wants: the model's odds, weighed by what the request names."""
 
+import re
 from typing import Literal, cast, get_args
 
 from stilts.agent.narrow import Question, choose
+from stilts.agent.playbooks.edits.changelog import changelog_of
 from stilts.agent.playbooks.edits.places import places
 from stilts.agent.playbooks.steps import bindings, literals
-from stilts.agent.playbooks.steps.source import Source
+from stilts.agent.playbooks.steps.source import CALLABLE, Source
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
 from stilts.core.errors import ToolError
@@ -44,17 +46,20 @@ async def kinds_to_try(run: Run, task: Task) -> list[Kind]:
         return ["file"]
     asked = _KIND.about(f'Request: "{task.text}"')
     odds = cast(dict[Kind, float], await choose(run, asked, get_args(Kind)))
+    if changelog_of(task) and not task.paths and odds["line"] + odds["function"] > _WORTH_A_TRY:
+        return ["line"]
     if task.missing_paths and (kind := _for_a_new_path(task, odds)):
         return [kind]
-    is_signed = any(f"{name}(" in task.text for name in task.unknown_names)
+    is_signed = any(_is_declared(name, task.text) for name in task.unknown_names)
     paths = task.paths or [place.path for place in await places(run, task)][:1] or task.files
     is_code = [bool(language_of(path)) for path in paths]
     if not any(is_code) and not is_signed:  # A config file has its behaviour in its values.
         odds["line"] += odds["function"]
         odds["value"] += odds["behavior"] / 2
+    is_of_a_function = not task.unknown_names and any(s.kind in CALLABLE for s in task.symbols)
     weights: dict[Kind, float] = {
         "value": _weight_of_a_value(run, task),
-        "function": 5 if is_signed else 0.3 * any(is_code),
+        "function": 5 if is_signed else (0.1 if is_of_a_function else 0.3) * any(is_code),
         "behavior": 1 if any(is_code) else 0.3,
         "line": 0.2 if task.symbols or all(is_code) else 1 if any(is_code) else 2,
         "file": 0 if task.paths else 0.5,
@@ -67,6 +72,13 @@ async def kinds_to_try(run: Run, task: Task) -> list[Kind]:
     harmless = ("value", "behavior", "line", *(["function"] * is_signed))
     second = [k for k in others if k in harmless and scores[k] >= _WORTH_A_TRY * scores[likeliest]]
     return list(dict.fromkeys([likeliest, *second, "behavior"]))
+
+
+def _is_declared(name: str, text: str) -> bool:
+    """Whether it is written with parameters, or said to be a function."""
+    bare, kind = rf"`?{re.escape(name)}`?", "(?:method|function|helper)"
+    stated = rf"\b(?:an?|new) (?:{bare} {kind}|{kind},? (?:called |named )?{bare})(?!\w)"
+    return f"{name}(" in text or re.search(stated, text) is not None
 
 
 def _for_a_new_path(task: Task, odds: dict[Kind, float]) -> Kind | None:

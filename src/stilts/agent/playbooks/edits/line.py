@@ -4,6 +4,7 @@ import re
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import Question, choose, extract
+from stilts.agent.playbooks.edits.changelog import add_entry, changelog_of
 from stilts.agent.playbooks.edits.places import places
 from stilts.agent.playbooks.steps import literals, trees
 from stilts.agent.playbooks.steps.source import Edit, Source, apply, indent_of
@@ -41,7 +42,10 @@ _SHOWN_LINES = 6
 
 
 async def add_line(run: Run, task: Task) -> Outcome | None:
-    paths = task.paths or [place.path for place in await places(run, task)]
+    if outcome := await add_entry(run, task):
+        return outcome
+    named = [path] if (path := changelog_of(task)) else task.paths
+    paths = named or [place.path for place in await places(run, task)]
     if not paths or (source := Source.load(run, paths[0])).language:
         return None
     quoted = [text for text in literals.quotations(task.text) if text not in source.text]

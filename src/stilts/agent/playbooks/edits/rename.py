@@ -12,6 +12,8 @@ from stilts.agent.playbooks.steps.source import CALLABLE, Edit, Source, apply
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
 from stilts.core.errors import ToolError
+from stilts.knowledge.standing import is_changelog
+from stilts.knowledge.terms import terms
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -48,9 +50,21 @@ async def rename(run: Run, task: Task) -> Outcome | None:
     return await apply(run, *edits) if edits else None
 
 
+async def make_private(run: Run, task: Task) -> Outcome | None:
+    """In Python, that is a rename whose new name nobody would spell out."""
+    named = {symbol.name for symbol in task.symbols if symbol.path.endswith(".py")}
+    if len(named) != 1 or (old := named.pop()).startswith("_"):
+        return None
+    rest = set(terms(task.text)) - set(terms(" ".join([task.symbols[0].qualified, *task.paths])))
+    if rest - set(terms("make mark function method class constant")) != set(terms("private")):
+        return None
+    return await apply(run, *_edits(run, task, old, f"_{old}"))
+
+
 def _edits(run: Run, task: Task, old: str, new: str) -> list[Edit]:
     index = run.executor.context.index
-    paths, function = index.mentions(old), None
+    # A changelog tells of the name as it was.
+    paths, function = [path for path in index.mentions(old) if not is_changelog(path)], None
     if not index.definitions(old):  # A local name, so the request may say whose.
         function = next((s for s in (*task.symbols, *task.homonyms) if s.kind in CALLABLE), None)
         paths = (

@@ -39,12 +39,13 @@ _INSERTED_TOKENS = 90
 
 
 async def rewrite(run: Run, task: Task) -> Outcome | None:
-    found = await places(run, task)
+    found = [place for place in await places(run, task) if not _is_a_preamble(run, place)]
     is_named = bool(task.symbols or task.homonyms)
     units = dict(
         _unit(Source.load(run, place.path), place, task, _MOST_LINES * room(run))
         for place in found[: 1 if is_named else _PLACES]
     )
+    units = {unit: function for unit, function in units.items() if unit.lines}
     sources = dict.fromkeys(unit.source for unit in units)
     examples = {source: await unmet_example(run, source, task) for source in sources}
     # More tries are worth their time where each can be tested.
@@ -64,6 +65,14 @@ async def rewrite(run: Run, task: Task) -> Outcome | None:
 
 def tokens_for(unit: Unit) -> int:
     return 2 * len(unit.fenced()) // CHARS_PER_TOKEN + 120
+
+
+def _is_a_preamble(run: Run, place: Passage) -> bool:
+    """A module's docstring matches many requests, and holds no code to change."""
+    source = Source.load(run, place.path)
+    prose = trees.docstring_lines(source, place.start, place.end)
+    lines = enumerate(source.between(place.start, place.end), place.start)
+    return bool(prose) and all(number in prose or not line.strip() for number, line in lines)
 
 
 def _unit(source: Source, place: Passage, task: Task, most: int) -> tuple[Unit, Symbol | None]:
@@ -197,7 +206,9 @@ def _only_respaces(edit: Edit, task: Task) -> bool:
         [(indent_of(line), "".join(line.split())) for line in lines]
         for lines in (edit.removed, edit.added)
     )
-    return old == new and not match("space format", task.text)
+    joined = {"".join(text for _, text in lines) for lines in (old, new)}
+    only_wraps = len(old) != len(new) and len(joined) == 1 and any(joined)
+    return (old == new or only_wraps) and not match("space format wrap line", task.text)
 
 
 def _idle_parameters(source: Source, line: int) -> set[str]:

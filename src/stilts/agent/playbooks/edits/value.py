@@ -139,4 +139,5 @@ def _substitutions(old: str, request: str) -> Iterator[str]:
         value = spelled[0].replace(",", "") if spelled else fresh.pop()
         if quote and spelled and len(inner := _SPELLED.findall(old)) == 1:
             yield old.replace(inner[0], value)  # ">=3.7" keeps its sign, and "30s" its unit.
-        yield f"{old[: found[0].start()]}{quote}{value}{quote}{old[found[0].end() :]}"
+        if quote or value:
+            yield f"{old[: found[0].start()]}{quote}{value}{quote}{old[found[0].end() :]}"

@@ -16,6 +16,7 @@ from stilts.core.errors import StiltsError
 from stilts.knowledge.standing import is_test
 from stilts.safety.process import Completed
 
+_PYTEST = "python -m pytest -q -p no:cacheprovider"
 _RUNNERS = {".py": "python", ".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "sh"}
 _BY_MANIFEST = {"Cargo.toml": "cargo test", "go.mod": "go test ./...", "pom.xml": "mvn test"}
 _SCRIPT = re.compile(r"\b(?:python3?|node|sh|bash) +(?:-m +[\w.]+|[\w./-]+\.\w+)")
@@ -75,7 +76,9 @@ class Result:
     @property
     def gist(self) -> str:
         errors = [line for line in self.complaints if re.match(r"(E +)?[\w.]*Error\b", line)]
-        return (errors or self.complaints)[0]
+        claims = [line for line in self.complaints if re.match(r"E +assert\b", line)]
+        plain = [line for line in self.complaints if not line.startswith(("==", "__"))]
+        return (errors or claims or plain or self.complaints)[0]
 
 
 def allowed(outcome: Outcome) -> Outcome:
@@ -111,6 +114,14 @@ def named_scripts(run: Run, task: Task) -> list[Check]:
         for path in tests or task.paths[:1]
         if (runner := _RUNNERS.get(PurePosixPath(path).suffix))
     ]
+
+
+def one_test(source: Source, name: str) -> list[Check]:
+    """How to run a Python test, given its qualified name."""
+    node = shlex.quote("::".join([source.path, *name.split(".")]))
+    by_unittest = Check(f"python -m unittest {shlex.quote(source.path)} -k {name}")
+    is_a_case = "." in name and "TestCase" in source.text
+    return [*[by_unittest] * is_a_case, Check(f"{_PYTEST} {node}")]
 
 
 def project_checks(run: Run, files: Sequence[str]) -> list[Check]:
@@ -160,7 +171,7 @@ async def first_that_runs(run: Run, checks: Sequence[Check]) -> tuple[Check, Res
 
 
 def _python_checks(run: Run, tests: Sequence[str], chosen: str, folder: str = ".") -> list[Check]:
-    pytest = Check(f"python -m pytest -q -p no:cacheprovider {chosen}".strip())
+    pytest = Check(f"{_PYTEST} {chosen}".strip())
     discover = f"discover -s {shlex.quote(folder)}" if folder != "." else ""
     unittest = Check(f"python -m unittest {chosen or discover}".strip())
     texts = [Source.load(run, path).text for path in tests[:5]]

@@ -53,29 +53,36 @@ run: run a command""",
     ],
     opening="Tool:",
 )
+# Asked whether a question is "general", it says so of most that name nothing. Places work better.
 _SCOPE = Question(
-    "Say whether each question is specific to the user's project, or is a general question.",
+    "The user is working in a project. Say where to look up each question:"
+    " in the project, or in a reference book.",
     [
-        (question, f"The question is {scope}")
-        for question, scope in (
-            ("Which function signs the cookies?", "specific"),
-            ("How tall is Mount Everest?", "general"),
-            ("shell command to count the lines of a file?", "general"),
-            ("How long do we keep old backups?", "specific"),
-            ("What does the contract say the deposit is?", "specific"),
-            ("In JavaScript, which operator compares without converting types?", "general"),
-            ("Unrelated to my code: which SQL clause sorts the rows?", "general"),
-            ("is there anything for drawing charts", "specific"),
-            ("Say good morning in French.", "general"),
-            ("what's the default page size", "specific"),
-            ("What is the difference between a process and a thread?", "general"),
-            ("Which class handles OAuth, and where?", "specific"),
-            ("Generally, which Java keyword stops a method being overridden?", "general"),
-            ("how many retries does the client make unless told otherwise", "specific"),
+        (question, f"Look in the {place}")
+        for question, place in (
+            ("Which function signs the cookies?", "project"),
+            ("How tall is Mount Everest?", "encyclopedia"),
+            ("Does it work offline?", "project"),
+            ("shell command to count the lines of a file?", "Linux manual"),
+            ("What does the contract say the deposit is?", "project"),
+            ("In JavaScript, which operator compares without converting?", "JavaScript manual"),
+            ("what happens if the password is empty?", "project"),
+            ("Unrelated to my code: which SQL clause sorts the rows?", "SQL manual"),
+            ("is there anything for drawing charts", "project"),
+            ("Say good morning in French.", "dictionary"),
+            ("Who wrote this?", "project"),
+            ("How do I turn on logging?", "project"),
+            ("What is a hash table?", "encyclopedia"),
+            ("Where are uploads checked for size?", "project"),
+            ("How do I list the branches in git?", "git manual"),
+            ("What was fixed in 2.1?", "project"),
+            ("how do you round a float in Python", "Python manual"),
+            ("how many retries does the client make unless told otherwise", "project"),
         )
     ],
-    opening="The question is",
+    opening="Look in the",
 )
+_BOOKS = ("encyclopedia", "dictionary", "Linux", "git", "Python", "JavaScript", "SQL")
 _WEB = Question(
     """Pick the tool for each message.
 web: the message tells you to use the internet
@@ -104,6 +111,18 @@ _SYNONYMS = {"correct": "fix", "repair": "fix", "debug": "fix"}
 _SHOWN_CHARS = 400
 _SENTENCE_END = re.compile(r"(?<=[.!;:])\s+")
 _MOSTLY = 0.6
+# These openings cannot be a polite order, as "could we" and "how about" can.
+_INQUIRY = re.compile(
+    r"(?:About \S+: )?(?:(?:and|so|ok|but),? )?"
+    r"(?:(?:what|how)(?! about| if)|why(?! not| don)|wh(?:ich|ere|en|o)"
+    r"|is(?! it possible)|are|was|were|does|did|has|(?:do|can|should) I)\b(?!.* you )",
+    re.IGNORECASE,
+)
+_A_NEW_TEST = re.compile(
+    r"\b(?:add|write|create|needs?|wants?) (?:an?|one|another|some)? ?(?:\w+ )?tests?\b"
+    r"(?= (?:for|of|that|to|in|where|which|case|covering|checking|showing)\b)",
+    re.IGNORECASE,
+)
 _HERE = re.compile(
     r"(?P<denial>(?:\b(?:not|nothing|unrelated|aside|apart|forget|outside)|n't)\b[\w ]{0,16})?"
     r"\bthis (?:project|repo|repository|code ?base|package|library)\b",
@@ -118,6 +137,8 @@ async def guess(run: Run, text: str) -> dict[Intent, float]:
 
 
 def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
+    if wants_a_test(task.text) and (task.symbols or task.homonyms):
+        return "edit"
     is_specific = bool(task.paths or task.missing_paths or task.symbols or task.unknown_names)
     is_data = bool(task.paths) and all(map(_holds_records, task.paths))
     orders = not is_data and ends_in_an_order(literals.without_quotations(task.text))
@@ -158,16 +179,20 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
 
 
 async def only_asks(run: Run, task: Task) -> bool:
-    """Whether a complaint or a wish is only the background to a closing question."""
+    """Whether it ends in a question that wants an answer, though it speaks of a change or fault."""
     *background, last = _SENTENCE_END.split(task.text.strip())
-    if (
-        not (background and last.endswith("?"))
-        or _shows_a_fault(run, task)
-        or ends_in_an_order(last)
-    ):
+    if not last.endswith("?") or _shows_a_fault(run, task) or ends_in_an_order(last):
         return False
+    if _after_calls(task.text):
+        return False
+    if not background:
+        return _INQUIRY.match(last) is not None
     odds = await guess(run, last)
-    return odds["search"] + odds["explain"] > _MOSTLY and not _after_calls(task.text)
+    return odds["search"] + odds["explain"] > _MOSTLY
+
+
+def wants_a_test(text: str) -> bool:
+    return _A_NEW_TEST.search(text) is not None and not _INQUIRY.match(text)
 
 
 def points_here(text: str) -> bool:
@@ -192,8 +217,8 @@ def _after_calls(text: str) -> set[str]:
 
 async def odds_of_general(run: Run, text: str) -> float:
     """How likely it is that anyone could answer, without the user's files."""
-    odds = await choose(run, _SCOPE.about(text[:_SHOWN_CHARS]), ["specific", "general"])
-    return odds["general"]
+    odds = await choose(run, _SCOPE.about(text[:_SHOWN_CHARS]), ["project", *_BOOKS])
+    return 1 - odds["project"]
 
 
 async def odds_of_web(run: Run, text: str) -> dict[str, float]:

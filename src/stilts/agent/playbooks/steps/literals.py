@@ -49,6 +49,11 @@ def numbers(text: str) -> list[str]:
     return [n if n.count(".") > 1 else f"{Decimal(n).normalize():f}" for n in plain]
 
 
+def figures(text: str) -> list[str]:
+    """Each as it is spelled, since the versions 3.1 and 3.10 differ."""
+    return re.findall(r"(?<![\d.])\d+(?:\.\d+)*", text)
+
+
 def invents_figures(written: str, known: str) -> bool:
     return not set(re.findall(r"\d+", written)) <= {*re.findall(r"\d+", known), *numbers(known)}
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from stilts.agent.narrow import Question, extract, write
-from stilts.agent.playbooks.steps import literals
-from stilts.agent.playbooks.steps.task import named_files
+from stilts.agent.playbooks.steps import intent, literals
+from stilts.agent.playbooks.steps.task import is_file_name, named_files
 from stilts.agent.run import Run
 from stilts.knowledge.terms import terms
 
@@ -83,6 +83,8 @@ async def in_full(run: Run, text: str, asked: Sequence[str], reply: str) -> str:
     # The last request may itself lean on the one before.
     earlier = " / ".join(request[-_LONGEST_FOLLOW_UP:] for request in asked[-2:])
     known = f"{earlier} {reply} {text}"
+    if intent.wants_a_test(text):  # The model would repeat the request that made the code.
+        return _with_subject(text, reply, asked[-1], earlier)
 
     def is_faithful(full: str) -> bool:
         kept = [*literals.code_names(text), *literals.numbers(text), *literals.quotations(text)]
@@ -92,7 +94,7 @@ async def in_full(run: Run, text: str, asked: Sequence[str], reply: str) -> str:
             all(piece in full or piece in literals.numbers(full) for piece in kept)
             and all(name in known for name in used)
             and set(literals.numbers(full)) <= set(literals.numbers(known))
-            and full != asked[-1]
+            and full.rstrip(".") != asked[-1].rstrip(".")
             and _asks_the_same(text, full)
         )
 
@@ -120,8 +122,10 @@ def _with_subject(text: str, *earlier: str) -> str:
     """If it names nothing itself, it is about what was named last."""
     if literals.code_names(text) or literals.path_like(text):
         return text
-    subject = next(filter(None, map(literals.code_names, earlier)), None)
-    return f"About {subject[0]}: {text}" if subject else text
+    files = [path for each in earlier for path in literals.path_like(each)]
+    names = [name for each in earlier for name in literals.code_names(each)]
+    names.sort(key=lambda name: any(file.endswith(name) for file in files if is_file_name(file)))
+    return f"About {names[0]}: {text}" if names else text
 
 
 async def _swapped(run: Run, earlier: str, text: str) -> str | None:

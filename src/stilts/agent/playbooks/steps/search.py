@@ -1,15 +1,19 @@
 """Finding the passages that a request is about."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from stilts.agent.narrow import Question, classify, write
 from stilts.agent.playbooks.steps.source import Source
 from stilts.agent.playbooks.steps.task import Task, shadows
 from stilts.agent.run import Run
 from stilts.knowledge.index import Passage, Symbol
+from stilts.knowledge.standing import is_test
 from stilts.knowledge.terms import match
 from stilts.tools.code import Found
+from stilts.workspace.syntax import language_of
 
 _KINDS = ("function", "class", "parameter", "number", "file", "text")
 _SYNONYMS = {"method": "function"} | dict.fromkeys(
@@ -42,6 +46,8 @@ text: anything else""",
 )
 _RESULTS = 16
 _KEYWORD_WEIGHT = 0.5
+_MODULE_WEIGHT = 0.6
+_CAPITALISED = re.compile(r"(?<=[\w,] )[A-Z]\w{2,}")
 
 
 @dataclass(frozen=True)
@@ -75,8 +81,11 @@ async def sought(run: Run, question: str) -> Sought:
 async def passages(run: Run, task: Task, words: str = "") -> list[Passage]:
     """Best first, from the named files if there are any. Scores are shares of the best."""
     merged: dict[tuple[str, int], Passage] = {}
-    for query, weight in ((task.text, 1.0), (words, _KEYWORD_WEIGHT)):
-        found = await _search(run, query, task.paths) if query else []
+    searches = [(task.text, 1.0, task.paths), (words, _KEYWORD_WEIGHT, task.paths)]
+    if modules := _modules_named(task):
+        searches.append((task.text, _MODULE_WEIGHT, modules))
+    for query, weight, paths in searches:
+        found = await _search(run, query, paths) if query else []
         best = max((passage.score for passage in found), default=0) or 1
         for passage in found:
             score, coverage = weight * passage.score / best, passage.coverage
@@ -85,10 +94,22 @@ async def passages(run: Run, task: Task, words: str = "") -> list[Passage]:
             update = {"score": score, "coverage": coverage}
             merged[passage.path, passage.start] = passage.model_copy(update=update)
     top = max((passage.score for passage in merged.values()), default=0) or 1
-    paths = {path for path, _ in merged}
-    live = [p for p in merged.values() if not any(shadows(path, p.path) for path in paths)]
+    files = {path for path, _ in merged}
+    live = [p for p in merged.values() if not any(shadows(file, p.path) for file in files)]
     ranked = sorted(live, key=lambda passage: -passage.score)
     return [passage.model_copy(update={"score": passage.score / top}) for passage in ranked]
+
+
+def _modules_named(task: Task) -> list[str]:
+    """The one that a name with a capital stands for, as in "the Jira export" for _jira.py."""
+    names = {name.lower() for name in _CAPITALISED.findall(task.text)}
+    modules = [
+        path
+        for path in task.files
+        if PurePosixPath(path).stem.strip("_").lower() in names
+        if language_of(path) and not is_test(path)
+    ]
+    return modules if len(modules) == 1 and not (task.paths or task.symbols) else []
 
 
 def definition(run: Run, symbol: Symbol) -> Passage:

@@ -67,8 +67,7 @@ async def observe(run: Run, text: str) -> Task:
         missing = [
             path
             for path in spelled
-            if _FILE_SUFFIX.search(path)
-            and not _LIBRARY.fullmatch(path)
+            if is_file_name(path)
             and not any(name.endswith(path.lower().removeprefix("./")) for name in known)
         ]
         rest = text
@@ -107,6 +106,11 @@ def named_files(text: str, files: Sequence[str]) -> list[str]:
         if skipped == min(found)[0]
     ]
     return list(dict.fromkeys(file for _, file in sorted(closest)))
+
+
+def is_file_name(text: str) -> bool:
+    """Not so a dotted name, such as `Cart.total` or Node.js."""
+    return bool(_FILE_SUFFIX.search(text)) and not _LIBRARY.fullmatch(text)
 
 
 def shadows(path: str, other: str) -> bool:

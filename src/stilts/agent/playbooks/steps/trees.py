@@ -14,6 +14,15 @@ from stilts.workspace.syntax import parse, syntax_error
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+_WELL_KNOWN = {
+    "collections": "Counter OrderedDict defaultdict deque namedtuple",
+    "dataclasses": "dataclass",
+    "decimal": "Decimal",
+    "functools": "lru_cache partial reduce wraps",
+    "io": "BytesIO StringIO",
+    "pathlib": "Path",
+    "typing": "Any Callable Dict IO Iterable Iterator List Optional Sequence Set Tuple Union",
+}
 _COMMENT = re.compile(r"\s*(#(?!define|include|if|endif|\[)|//|/\*|\*( |/|$)|;)")
 
 
@@ -82,15 +91,21 @@ def flaw(edit: Edit) -> str | None:
         return f"it does not parse ({why})"
     if names := _undefined(after) - _undefined(before):
         return f"it uses {min(names)}, which is not defined"
+    if names := _unset_attributes(after) - _unset_attributes(before):
+        return f"it uses self.{min(names)}, which nothing sets"
     return None
 
 
 def with_imports(edit: Edit) -> Edit:
-    """Import the standard library's modules that new Python code uses."""
+    """Import what new Python code uses from the standard library."""
     after = edit.after
-    modules = sorted((_undefined(after) - _undefined(edit.before)) & sys.stdlib_module_names)
-    modules = [module for module in modules if f"{module}." in after.text]
-    if not modules:
+    missing = _undefined(after) - _undefined(edit.before)
+    modules = sorted(missing & sys.stdlib_module_names)
+    lines = [f"import {module}" for module in modules if f"{module}." in after.text]
+    for module, offered in _WELL_KNOWN.items():
+        if names := sorted(missing.intersection(offered.split())):
+            lines.append(f"from {module} import {', '.join(names)}")
+    if not lines:
         return edit
     top = 0
     for position, statement in enumerate(ast.parse(after.text).body):
@@ -100,7 +115,7 @@ def with_imports(edit: Edit) -> Edit:
             top = top or opener.lineno - 1
             break
         top = statement.end_lineno or top
-    return Edit(edit.before, after.inserting(top, [f"import {name}" for name in modules]).after)
+    return Edit(edit.before, after.inserting(top, lines).after)
 
 
 def _undefined(source: Source) -> set[str]:
@@ -112,3 +127,28 @@ def _undefined(source: Source) -> set[str]:
     with warnings.catch_warnings(action="ignore"):
         messages = Checker(ast.parse(source.text), source.path).messages
     return {str(m.message_args[0]) for m in messages if isinstance(m, UndefinedName)}
+
+
+def _unset_attributes(source: Source) -> set[str]:
+    """Those that a Python class reads from `self`, and can get from nowhere."""
+    if source.language != "python" or syntax_error(source.path, source.text):
+        return set()
+    if re.search(r"__getattr__|__dict__|setattr\(self", source.text):
+        return set()
+    with warnings.catch_warnings(action="ignore"):
+        classes = [n for n in ast.walk(ast.parse(source.text)) if isinstance(n, ast.ClassDef)]
+    return {name for each in classes if not each.bases for name in _only_read(each)}
+
+
+def _only_read(owner: ast.ClassDef) -> set[str]:
+    fields = [line for line in owner.body if isinstance(line, ast.Assign | ast.AnnAssign)]
+    known = {node.id for line in fields for node in ast.walk(line) if isinstance(node, ast.Name)}
+    read = set()
+    for node in ast.walk(owner):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            known.add(node.name)
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            known.add(node.attr)
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) == "self":
+            read.add(node.attr)
+    return read - known - set(dir(object))
