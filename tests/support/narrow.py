@@ -57,7 +57,7 @@ def topic_of(request):
     if opening.startswith("```"):
         if choices:
             return "reads_better"
-        if "\ndef test_" in opening and opening.endswith('"""'):
+        if "\ndef test_" in opening and '"""' in opening:
             return "test"
         return "line" if "\n" in request.stop else "lead_in" if "\n\n" in request.stop else "code"
     topics = [topic for start, topic in _BY_OPENING.items() if opening.startswith(start)]

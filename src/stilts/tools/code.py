@@ -10,6 +10,7 @@ from pydantic import Field
 from stilts.core.messages import Frozen
 from stilts.core.tool import Effect, ToolResult
 from stilts.knowledge.index import Passage, Refreshed
+from stilts.knowledge.standing import standing
 from stilts.knowledge.terms import rank
 from stilts.tools.context import ToolContext
 from stilts.tools.indexed import fit, refresh
@@ -139,12 +140,13 @@ def _files_for(context: ToolContext, goal: str) -> list[RankedFile]:
 
 
 def _central_files(context: ToolContext, limit: int) -> list[RankedFile]:
-    """The most imported files, then those nearest the top."""
+    """The project's own most imported files, then those nearest the top."""
     importers = dict.fromkeys(context.index.files(), 0)
     for imported in context.index.import_graph().values():
         for path in imported:
             importers[path] += 1
-    paths = sorted(importers, key=lambda path: (-importers[path], path.count("/")))[:limit]
+    weights = {path: count * standing(path, "") ** 2 for path, count in importers.items()}
+    paths = sorted(weights, key=lambda path: (-weights[path], path.count("/")))[:limit]
     return [_ranked(path, importers[path], _largest_symbols(context, path)) for path in paths]
 
 

@@ -130,3 +130,35 @@ async def test_a_failure_is_reported_by_its_assertion_and_not_a_banner(edit):
     files = {"a.py": "MAX_SIZE = 1\n", "test_a.py": "def test_a():\n    assert 1 == 2\n"}
     played = await edit(files, "Set MAX_SIZE to 5", kind="value", value="5")
     assert played.text.endswith("assert 1 == 2")
+
+
+async def test_a_follow_up_order_is_not_swapped_for_the_last_one(play):
+    requests = "Which file has add_up?", "and mention it in the manual"
+    played = await play(CART, *requests, in_full="Add a test for add_up.")
+    assert played.asked["intent"][-1] == "About add_up: and mention it in the manual"
+
+
+async def test_a_test_of_a_method_starts_from_an_object_and_must_call_it(edit):
+    files = {
+        "box.py": "class Box:\n    def is_empty(self):\n        return True\n",
+        "test_box.py": "from box import Box\n\n\ndef test_new():\n    b = Box()\n    assert b\n",
+    }
+    tries = ["\n    assert b.is_empty", "\n    assert b.is_empty()"]
+    played = await edit(files, "Add a test for is_empty", test=tries)
+    assert played.files["test_box.py"].endswith("    b = Box()\n    assert b.is_empty()\n")
+
+
+@pytest.mark.parametrize(("new", "status"), [("a and b", "failed"), ("a or b or 0", "done")])
+async def test_an_edit_at_a_guessed_place_must_echo_the_request(edit, new, status):
+    files = {f"m{n}.py": "def other(c):\n    return c\n" for n in range(11)}
+    code = "def export_row(a, b):\n    return {}\n"
+    files["_jira.py"] = code.format("a or b")
+    request = "The Jira export should print 0."
+    assert (await edit(files, request, kind="behavior", code=code.format(new))).status == status
+
+
+async def test_a_follow_up_notes_the_last_change_in_the_changelog(edit):
+    files = {"a.toml": "port = 80\n", "NEWS.md": "## 1.0\n\n- Lids\n"}
+    requests = "Set the port to 90", "and note that in the changelog"
+    played = await edit(files, *requests, kind="value", value="90", entry="Set the port to 90")
+    assert played.files["NEWS.md"].startswith("## Unreleased\n\n- Set the port to 90\n")

@@ -81,3 +81,17 @@ async def test_a_miss_goes_to_the_model_only_if_it_may_be_general(play, odds, is
     scope = {"project": 1 - odds, "encyclopedia": odds}
     played = await play(SHOP, "What is a quokka?", intent="search", scope=scope, reply="A beast.")
     assert (played.text == "A beast.") == is_invented
+
+
+async def test_a_term_that_the_project_lacks_is_not_explained_with_its_citations(play):
+    files = SHOP | {f"docs/{n}.md": "# Terms\n\nA condition of sale.\n" for n in range(9)}
+    rules = {"scope": {"project": 0.75, "encyclopedia": 0.25}, "reply": "A clash of threads."}
+    played = await play(files, "What is a race condition?", intent="explain", **rules)
+    assert (played.text, played.sources) == ("A clash of threads.", [])
+
+
+async def test_vendored_files_are_not_central(play):
+    files = SHOP | {f"vendor/{n}.py": "from vendor.util import A\n" for n in "ab"}
+    files["vendor/util.py"] = "A = 1\n"
+    played = await play(files, "What does this project do?", intent="search", prose="Tea.")
+    assert played.text.index("shop/cart.py") < played.text.index("vendor/util.py")

@@ -7,6 +7,7 @@ from stilts.agent.playbooks import read, research
 from stilts.agent.playbooks.steps import evidence, grounding, intent
 from stilts.agent.playbooks.steps.checks import DeniedError
 from stilts.agent.playbooks.steps.intent import Intent
+from stilts.agent.playbooks.steps.search import is_covered
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Answer, Run
 from stilts.core.errors import ToolError
@@ -25,7 +26,6 @@ _GREETING_WORDS = 3
 _ASKED_FOR = 0.8
 _LIKELY = 0.55
 _PERHAPS_GENERAL = 0.28
-_COVERED = 0.6
 
 
 async def if_wanted(run: Run, task: Task, chosen: Intent) -> Answer | None:
@@ -58,7 +58,7 @@ async def _if_the_model_would(run: Run, task: Task, may_be_public: bool) -> Answ
     general = await intent.odds_of_general(run, text) if task.files else 1
     may_be_local = bool(task.symbols) or general < _PERHAPS_GENERAL
     if odds["news"] > _LIKELY and not task.symbols and general < _LIKELY:
-        may_be_local = await _is_covered(run, text)  # No reference book has the news either.
+        may_be_local = await is_covered(run, text)  # No reference book has the news either.
     if is_ordered and not may_be_local:
         return await research.research(run, text, is_an_order=True)
     if is_ordered:
@@ -68,11 +68,6 @@ async def _if_the_model_would(run: Run, task: Task, may_be_public: bool) -> Answ
         return None
     found = await _if_allowed(run, text, is_an_order=odds["web"] > odds["news"])
     return _or_else(run, found) if found and general < _LIKELY else found
-
-
-async def _is_covered(run: Run, text: str) -> bool:
-    found = await asyncio.to_thread(run.executor.context.index.search, text)
-    return any(passage.coverage >= _COVERED for passage in found)
 
 
 async def _if_allowed(run: Run, text: str, *, is_an_order: bool) -> Answer | None:

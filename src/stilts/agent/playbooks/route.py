@@ -17,7 +17,7 @@ from stilts.agent.playbooks import (
     repair,
     survey,
 )
-from stilts.agent.playbooks.steps import grounding, intent, literals, parts
+from stilts.agent.playbooks.steps import grounding, intent, literals, parts, search
 from stilts.agent.playbooks.steps.checks import DeniedError
 from stilts.agent.playbooks.steps.intent import Intent
 from stilts.agent.playbooks.steps.task import Task, observe
@@ -122,6 +122,12 @@ async def _carry_out(
     among_documents = has_documents and not any(map(language_of, task.files))
     if general > (_SURELY if follows_evidence or among_documents else _GENERAL):
         return await direct.reply(run)
+    # Given excerpts that are beside the point, it would explain from memory and cite them.
+    may_stray = (
+        chosen == "explain" and general > _BARELY_GENERAL and not (task.is_small or among_documents)
+    )
+    if may_stray and not (follows_evidence or await search.is_covered(run, task.text)):
+        return await direct.reply(run)
     result = await _first_answer(run, task, _routes(chosen, task))
     enough = _BARELY_GENERAL if grounding.found_nothing(result) else _PERHAPS_GENERAL
     # Shown an attachment that lacks the answer, the model would make one up from it.
@@ -155,7 +161,8 @@ async def _odds_of_general(
     run: Run, task: Task, chosen: Intent, odds: dict[Intent, float]
 ) -> float:
     names_a_constant = any(symbol.name.isupper() for symbol in task.homonyms)
-    is_specific = task.paths or task.missing_paths or task.symbols or names_a_constant
+    names_code = task.symbols or names_a_constant or any("_" in n for n in task.unknown_names)
+    is_specific = task.paths or task.missing_paths or names_code
     if is_specific or intent.points_here(task.text) or chosen not in ("search", "explain", "reply"):
         return 0
     return await intent.odds_of_general(run, task.text) + odds["reply"] / 2

@@ -39,6 +39,7 @@ _KIND = Question(
     opening="Kind of change:",
 )
 _WORTH_A_TRY = 0.25
+_INTO_THE_CHANGELOG = re.compile(r"\b(?:in|to) the change ?log(?: that\b|\W*$|[:,])", re.IGNORECASE)
 
 
 async def kinds_to_try(run: Run, task: Task) -> list[Kind]:
@@ -46,7 +47,8 @@ async def kinds_to_try(run: Run, task: Task) -> list[Kind]:
         return ["file"]
     asked = _KIND.about(f'Request: "{task.text}"')
     odds = cast(dict[Kind, float], await choose(run, asked, get_args(Kind)))
-    if changelog_of(task) and not task.paths and odds["line"] + odds["function"] > _WORTH_A_TRY:
+    adds = odds["line"] + odds["function"] > _WORTH_A_TRY or _INTO_THE_CHANGELOG.search(task.text)
+    if adds and changelog_of(task) and not task.paths and odds["removal"] < 0.5:
         return ["line"]
     if task.missing_paths and (kind := _for_a_new_path(task, odds)):
         return [kind]

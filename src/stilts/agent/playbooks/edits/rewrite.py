@@ -57,6 +57,7 @@ async def rewrite(run: Run, task: Task) -> Outcome | None:
                 if (
                     is_sound
                     and not _only_respaces(edit, task)
+                    and (is_named or task.is_small or task.paths or _echoes(edit, task))
                     and await satisfies(run, edit.after, examples[unit.source])
                 ):
                     return await apply(run, edit)
@@ -199,6 +200,11 @@ def _is_as_asked(task: Task, unit: Unit, hunks: list[Hunk]) -> bool:
     return is_sound and not _idle_parameters(after, unit.first) - _idle_parameters(
         unit.source, unit.first
     )
+
+
+def _echoes(edit: Edit, task: Task) -> bool:
+    """Where the place is a guess, lines that share no word with the request are the wrong ones."""
+    return any(_is_in(word, task.text) for word in _words([*edit.removed, *edit.added]))
 
 
 def _only_respaces(edit: Edit, task: Task) -> bool:

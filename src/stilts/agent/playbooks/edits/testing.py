@@ -37,13 +37,14 @@ async def add_test(run: Run, task: Task) -> Outcome | None:
     header = f"def {name}({'self' * bool(owner)}):"
     # With a docstring in place, the model goes straight to the code.
     opening = f'{FENCE}python\n{header}\n    """Check one call of {subject.name}."""'
-    question = _WRITE.about(_context(run, subject, source, pattern, task.text), opening)
+    start = f"\n    {made}" if (made := _construction(source, pattern, subject)) else ""
+    question = _WRITE.about(_context(run, subject, source, pattern, task.text), opening + start)
     turn, complaint = run.executor.turn, "it did not use the code, or asserted nothing"
-    earlier = set(turn.changed)
+    earlier, use = set(turn.changed), _use_of(run, subject)
     # Taking a try back would take the earlier parts of the request with it.
     for temperature in _TEMPERATURES[: 1 if earlier else None]:
         body = await write(run, question, max_tokens=200, stop=_ENDS, temperature=temperature)
-        if edit := _spliced(source, pattern, subject, header + (body or "")):
+        if edit := _spliced(source, pattern, subject, use, header + start + (body or "")):
             outcome = checks.allowed(await apply(run, edit))
             test = checks.one_test(edit.after, ".".join(filter(None, [owner, name])))
             tried = await checks.first_that_runs(run, test) if outcome.ok else None
@@ -70,6 +71,7 @@ def _nearest_test(run: Run, task: Task, subject: Symbol) -> tuple[Source, Symbol
     def nearness(test: tuple[Source, Symbol]) -> tuple[object, ...]:
         lines = test[0].between(test[1].start, test[1].end)
         uses = [literals.has_word("\n".join(lines), clue) for clue in clues]
+        uses.insert(1, bool(_construction(*test, subject)))
         return len(lines) <= _PATTERN_LINES, uses, match(subject.name, test[1].name), -len(lines)
 
     tests = [
@@ -81,10 +83,25 @@ def _nearest_test(run: Run, task: Task, subject: Symbol) -> tuple[Source, Symbol
     return max(tests, key=nearness, default=None)
 
 
+def _construction(source: Source, test: Symbol, subject: Symbol) -> str:
+    """The line with which a test opens, if it makes an object of the subject's class."""
+    owner = subject.qualified.rpartition(".")[0]
+    body = Unit(source, test.start, test.end).lines[1:]
+    first = next((line.strip() for line in body if line.strip()[:1] not in "\"'#"), "")
+    return first if owner and re.fullmatch(rf"\w+ = (\w+\.)*{owner}\(.*\)", first) else ""
+
+
 def _free_name(source: Source, name: str) -> str:
     taken = {symbol.name for symbol in source.symbols}
     names = [name, *(f"{name}_{n}" for n in range(2, len(taken) + 2))]
     return next(each for each in names if each not in taken)
+
+
+def _use_of(run: Run, subject: Symbol) -> str:
+    """A pattern. A method that is named and not called is true, so any test of it passes."""
+    above = Source.load(run, subject.path).between(subject.start - 1, subject.start + 1)
+    is_property = any(re.match(r"\s*@.*property", line) for line in above)
+    return rf"\b{subject.name}\b" if is_property else rf"\b{subject.name}[(,]"
 
 
 def _context(run: Run, subject: Symbol, source: Source, pattern: Symbol, request: str) -> str:
@@ -94,12 +111,12 @@ def _context(run: Run, subject: Symbol, source: Source, pattern: Symbol, request
     return f"Another test:\n{other}\nThe code of {subject.qualified}:\n{shown}\n{request}"
 
 
-def _spliced(source: Source, pattern: Symbol, subject: Symbol, code: str) -> Edit | None:
+def _spliced(source: Source, pattern: Symbol, subject: Symbol, use: str, code: str) -> Edit | None:
     """The model's first function, after the test that it was modelled on."""
     written = Source(source.path, code)
     lines = next((written.between(s.start, s.end) for s in written.symbols), [])
     body = "\n".join(lines[1:])
-    if not (literals.has_word(body, subject.name) and re.search("assert|[Rr]aises", body)):
+    if not (re.search(use, re.sub("#.*", "", body)) and re.search("assert|[Rr]aises", body)):
         return None
     if subject.kind == "function" and not literals.has_word(source.text, subject.name):
         imported = f"from {checks.module_name(subject.path)} import {subject.name}"

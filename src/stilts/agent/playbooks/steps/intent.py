@@ -82,7 +82,7 @@ _SCOPE = Question(
     ],
     opening="Look in the",
 )
-_BOOKS = ("encyclopedia", "dictionary", "Linux", "git", "Python", "JavaScript", "SQL")
+_BOOKS = ("encyclopedia", "dictionary", "web", "Linux", "git", "Python", "JavaScript", "SQL")
 _WEB = Question(
     """Pick the tool for each message.
 web: the message tells you to use the internet

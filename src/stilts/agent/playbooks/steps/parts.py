@@ -65,6 +65,7 @@ _JOINT = re.compile(
     r"(?:[,;.]?\s+(?:and then|and also|then|and|also)\b,?|[;.]|\n\s*(?:[-*]|\d[.)]))\s+", re.I
 )
 _FILE = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
+_TO_BE_NOTED = re.compile(r"\b(?:it|that|this) (?:in|to) the change ?log\b[. ]*$", re.IGNORECASE)
 _FEWEST_WORDS = 4
 _FILLERS = set(terms("ok okay thanks great right now same instead again too just one ones exactly"))
 
@@ -85,6 +86,9 @@ async def in_full(run: Run, text: str, asked: Sequence[str], reply: str) -> str:
     known = f"{earlier} {reply} {text}"
     if intent.wants_a_test(text):  # The model would repeat the request that made the code.
         return _with_subject(text, reply, asked[-1], earlier)
+    if _TO_BE_NOTED.search(text):
+        change = next((each for each in reversed(asked) if not intent.wants_a_test(each)), "")
+        return f"{text.rstrip('. ')}: {change}"
 
     def is_faithful(full: str) -> bool:
         kept = [*literals.code_names(text), *literals.numbers(text), *literals.quotations(text)]
@@ -113,9 +117,13 @@ async def in_full(run: Run, text: str, asked: Sequence[str], reply: str) -> str:
 
 
 def _asks_the_same(text: str, full: str) -> bool:
-    """A small model may pour a new question into the last one's form, and lose its verb."""
-    keeps_its_words = set(terms(text)) - _FILLERS <= set(terms(full))
-    return not text.rstrip().endswith("?") or (full.rstrip().endswith("?") and keeps_its_words)
+    """A small model may pour a new request into the last one's form, and lose its verb."""
+    words = set(terms(text)) - _FILLERS
+    lost = words - set(terms(full))
+    if text.rstrip().endswith("?"):
+        return full.rstrip().endswith("?") and not lost
+    is_anchored = literals.values(text) or literals.code_names(text) or _FILE.search(text)
+    return bool(is_anchored) or not words or lost != words
 
 
 def _with_subject(text: str, *earlier: str) -> str:

@@ -1,5 +1,6 @@
 """Finding the passages that a request is about."""
 
+import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,6 +48,7 @@ text: anything else""",
 _RESULTS = 16
 _KEYWORD_WEIGHT = 0.5
 _MODULE_WEIGHT = 0.6
+_COVERED = 0.6
 _CAPITALISED = re.compile(r"(?<=[\w,] )[A-Z]\w{2,}")
 
 
@@ -98,6 +100,12 @@ async def passages(run: Run, task: Task, words: str = "") -> list[Passage]:
     live = [p for p in merged.values() if not any(shadows(file, p.path) for file in files)]
     ranked = sorted(live, key=lambda passage: -passage.score)
     return [passage.model_copy(update={"score": passage.score / top}) for passage in ranked]
+
+
+async def is_covered(run: Run, text: str) -> bool:
+    """Whether one passage of the project has most of its words."""
+    found = await asyncio.to_thread(run.executor.context.index.search, text)
+    return any(passage.coverage >= _COVERED for passage in found)
 
 
 def _modules_named(task: Task) -> list[str]:
