@@ -393,3 +393,46 @@ async def test_a_pasted_line_shows_which_of_two_namesakes_is_meant(edit):
     code = "def load_row(s):\n    return s.text.strip().upper()"
     played = await edit({"a.py": text + line}, request, kind="behavior", code=code)
     assert played.files["a.py"] == text + line.replace("()", "().upper()")
+
+
+@pytest.mark.parametrize(
+    ("request_", "items"),
+    [
+        ("is_pet() should take newts too", "'cat', 'dog', 'eel', 'newt'"),
+        ("is_pet() should drop the cat, and add newts", "'dog', 'eel', 'newt'"),
+    ],
+)
+async def test_an_item_is_not_lost_while_another_is_added(edit, request_, items):
+    code = "def is_pet(kind):\n    return kind in ({})\n"
+    files, written = (
+        {"a.py": code.format("'cat', 'dog', 'eel'")},
+        code.format("'dog', 'eel', 'newt'"),
+    )
+    played = await edit(files, request_, kind="behavior", code=written)
+    assert played.files["a.py"] == code.format(items)
+
+
+@pytest.mark.parametrize("job", ["wiki", "invoices", "photos"])
+async def test_a_record_in_a_list_is_known_by_its_name(edit, job):
+    def jobs(longer):
+        return "jobs:\n" + "".join(
+            f"  - name: {name}\n    keep_days: {90 if name == longer else 30}\n"
+            for name in ("wiki", "invoices", "photos")
+        )
+
+    played = await edit({"jobs.yml": jobs("")}, f"Keep the {job} 90 days", kind="value", value="90")
+    assert played.files["jobs.yml"] == jobs(job)
+
+
+async def test_a_default_may_be_named_in_part(edit):
+    files = {"a.py": "def make_shape(number_corners=3):\n    return number_corners\n"}
+    kind = {"behavior": 0.7, "value": 0.3}
+    played = await edit(files, "Have make_shape use 5 corners", kind=kind, value="5")
+    assert "number_corners=5" in played.files["a.py"]
+    assert not played.asked["code"]
+
+
+async def test_a_spelled_example_is_tried_on_a_new_file(edit):
+    code = [f"def lowest(items):\n    return {pick}(items)" for pick in ("max", "min")]
+    played = await edit({}, "Create low.py with lowest(items): lowest([2, 1]) gives 1", code=code)
+    assert "min(items)" in played.files["low.py"]

@@ -121,3 +121,28 @@ async def test_a_made_up_column_or_condition_is_mended(play, select):
 async def test_only_a_percentage_is_divided_by_a_hundred(play, asked, result):
     played = await play({}, f"{asked}?", intent="calculate", expression="4 * 50 / 100")
     assert played.text.endswith(f"= {result}")
+
+
+FRUIT = {"crop.csv": "field,fruit,kg\nHill,pears,4\nBrook,pears,5\nHill,pears,5\nHill,plums,9\n"}
+
+
+async def test_a_value_is_sought_in_the_column_that_has_it(play):
+    select = "SUM(kg) FROM data WHERE field = 'pears'"
+    played = await play(FRUIT, "How many kg of pears are in crop.csv?", select=select)
+    assert played.text.startswith("14\n")
+
+
+@pytest.mark.parametrize(
+    ("wish", "shown"),
+    [(", to one decimal place", "4.7"), (" to 3 dp", "4.667"), (" to the nearest integer", "5")],
+)
+async def test_a_result_is_rounded_as_asked(play, wish, shown):
+    select = "AVG(kg) FROM data WHERE fruit = 'pears'"
+    played = await play(FRUIT, f"What is the mean kg of pears in crop.csv{wish}?", select=select)
+    assert played.text.startswith(f"{shown} (rounded")
+
+
+async def test_the_only_table_is_tried_on_one_shared_word(play):
+    question = "Which field earned the most money over the whole season, going by the spreadsheet?"
+    select = "field, SUM(kg) FROM data GROUP BY field ORDER BY SUM(kg) DESC LIMIT 1"
+    assert (await play(FRUIT, question, select=select)).text.startswith("Hill")

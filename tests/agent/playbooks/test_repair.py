@@ -153,3 +153,10 @@ async def test_a_slice_or_a_split_is_mended_by_code(play, body, right):
     files = {"pairs.py": f"def key_of(text):\n    {body}\n"}
     played = await play(files, "key_of('a=b=c') should be 'a'", intent="fix")
     assert right in played.files["pairs.py"]
+
+
+async def test_a_wrong_truth_value_of_an_attribute_is_the_check(play):
+    code = "class Box:\n    def __init__(self, n):\n        self.fits = n {} 3\n"
+    request = "box.Box(3).fits is False. It is meant to fit."
+    played = await play({"box.py": code.format("<")}, request, intent="fix")
+    assert "`box.Box(3).fits == True` failed before, and passes now" in played.text

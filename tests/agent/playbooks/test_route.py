@@ -223,3 +223,12 @@ async def test_the_project_is_not_described_from_general_knowledge(play, questio
 async def test_a_command_needs_no_backticks(play):
     played = await play(PORTS, """Run python3 -c "print(6 * 7); print('ok')\"""", intent="run")
     assert played.text.endswith("succeeded.\n```\n42\nok\n```")
+
+
+@pytest.mark.parametrize(
+    ("request_", "is_changed"),
+    [("The port ought to be 90.", True), ("Tell me why the port should be 90.", False)],
+)
+async def test_a_complaint_is_not_taken_for_a_search(play, request_, is_changed):
+    played = await play(PORTS, request_, intent={"search": 0.8, "edit": 0.2}, value="90")
+    assert (played.files != PORTS) == is_changed

@@ -42,11 +42,18 @@ _QUERY = Question(
 )
 _WRITTEN_SUM = re.compile(r"[-(\d][\d\s.,()]*(?:(?:\*\*|[-+*/^\u00d7÷]|% of)[\d\s.,()-]+)+")
 _HUNDREDTHS = re.compile(r"%|cent|pct|pence|penn|hundred|\d ?(?:cm|cl|p)\b", re.IGNORECASE)
+_COUNTS = ("no", "one", "two", "three", "four")
+_ROUNDING = re.compile(
+    rf",? (?:rounded )?(?:to|with) (?:(?P<places>\d|{'|'.join(_COUNTS)}) ?"
+    r"(?:decimal places?|decimals?|dp)|the nearest (?:whole number|integer))\b",
+    re.IGNORECASE,
+)
+_USUAL_PLACES = 2
 _TEMPERATURES = (0, 0.6, 0.9)
 _MOST_TABLES = 6
 _MOST_COLUMNS = 30
 _FEWEST_RECORDS = 5
-_ENOUGH_COVERAGE = 0.3
+_ENOUGH_COVERAGE, _SOME_COVERAGE = 0.3, 0.05
 _SHOWN_ROWS = 20
 
 
@@ -85,6 +92,7 @@ async def query(run: Run, task: Task) -> Answer | None:
     if not isinstance(table, Table):
         return table
     question = re.sub(re.escape(table.path.rpartition("/")[2]), "the table", task.text, flags=re.I)
+    question, places = _without_rounding(question)
     filters = conditions.named(question, table) if run.settings.uses("value-hints") else {}
     asked = _QUERY.about(_posed(question, table, filters))
     figures, problem = _figures(question, table), "the model wrote no query"
@@ -97,9 +105,19 @@ async def query(run: Run, task: Task) -> Answer | None:
         if rest and not (problem := conditions.mismatch(sql, question, filters)):
             outcome = await run.call("query_table", path=table.path, sql=sql)
             if isinstance(outcome.result.details, Rows):
-                return _report(outcome.result.details, table)
+                return _report(outcome.result.details, table, places)
             problem = outcome.result.text
     return Answer.failure(f"I could not write a query for {table.path}: {problem.rstrip('.')}.")
+
+
+def _without_rounding(question: str) -> tuple[str, int]:
+    """The question, and the decimal places that it wants, which code can see to."""
+    if not (found := _ROUNDING.search(question)):
+        return question, _USUAL_PLACES
+    places = (found["places"] or "0").lower()
+    return question.replace(found[0], ""), int(
+        places if places.isdigit() else _COUNTS.index(places)
+    )
 
 
 async def _choose_table(run: Run, task: Task) -> Table | Answer | None:
@@ -114,7 +132,9 @@ async def _choose_table(run: Run, task: Task) -> Table | Answer | None:
         elif task.paths and not _is_json(path):
             return Answer.failure(outcome.result.text)
     best = max(tables, key=lambda table: _relevance(task, table), default=None)
-    return best if best and (task.paths or _relevance(task, best) >= _ENOUGH_COVERAGE) else None
+    # In a folder of tables alone, the answer can be nowhere else.
+    enough = _SOME_COVERAGE if len(names) == len(task.files) else _ENOUGH_COVERAGE
+    return best if best and (task.paths or _relevance(task, best) >= enough) else None
 
 
 def _is_json(path: str) -> bool:
@@ -148,14 +168,14 @@ def _posed(question: str, table: Table, filters: dict[str, str]) -> str:
     return "\n".join([*lines, f"Question: {question}"])
 
 
-def _report(result: Rows, table: Table) -> Answer:
+def _report(result: Rows, table: Table, places: int) -> Answer:
     method = " ".join([f"Computed over all {result.scanned:,} rows: {result.sql}", *result.notes])
     if not any(cell is not None for row in result.rows for cell in row):
         return Answer(f"{grounding.NOT_FOUND} no row matches.\n{method}", (table.path,))
     rows: list[Sequence[object]] = [*result.rows[:_SHOWN_ROWS]]
     if len(result.rows) > 1:
         rows.insert(0, result.columns)
-    cells = [list(map(_shown, row)) for row in rows]
+    cells = [[_shown(cell, places) for cell in row] for row in rows]
     if len(cells) > 1 and len(result.columns) > 1:
         lines = [*_as_markdown(cells), ""]
     else:
@@ -171,7 +191,7 @@ def _as_markdown(cells: list[list[str]]) -> list[str]:
     return [f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body)]
 
 
-def _shown(cell: object) -> str:
-    if isinstance(cell, float) and abs(cell) >= 1 and round(cell, 2) != cell:
-        return f"{cell:.2f} (rounded from {cell})"
+def _shown(cell: object, places: int) -> str:
+    if isinstance(cell, float) and abs(cell) >= 1 and round(cell, places) != cell:
+        return f"{cell:.{places}f} (rounded from {cell})"
     return "" if cell is None else str(cell)

@@ -22,6 +22,10 @@ _EXAMPLE = Question(
 
 async def example_of(run: Run, name: str, request: str) -> str | None:
     """An assertion about a function, all of whose values the request gives."""
+    if (call := spelled_call(request, [name])) and len(
+        results := results_after(call, request)
+    ) == 1:
+        return f"{call} == {results[0]}"
     given = literals.values(request)
 
     def is_given(rest: str) -> bool:

@@ -115,6 +115,9 @@ def _weight_of_a_value(run: Run, task: Task) -> float:
         return 10
     if given and any(match(b.name, task.text) > 0.6 and len(b.name) > 2 for b in settings):
         return 4
+    figures = [b for b in settings if b.value.isdigit() and match(b.name, task.text) >= 0.5]
+    if figures and len(given) == 1 and all(map(str.isdigit, given)):
+        return 4
     if task.symbols and not settings:
         return 0.2
     return 1.5 if given else 0.7

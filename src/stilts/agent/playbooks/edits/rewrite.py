@@ -7,6 +7,7 @@ from itertools import compress, takewhile
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import FENCE, Question, write, write_code
 from stilts.agent.playbooks.edits.examples import satisfies, unmet_example
+from stilts.agent.playbooks.edits.items import with_its_items
 from stilts.agent.playbooks.edits.places import places
 from stilts.agent.playbooks.steps import literals, trees
 from stilts.agent.playbooks.steps.evidence import room
@@ -109,6 +110,7 @@ async def _attempts(
     begun = question.about(question.text, start[0] if start else "")
     code = await write_code(run, begun, label, max_tokens=tokens, temperature=temperature)
     hunks = _without_slips(unit, unit.hunks(code), task.text) if code else []
+    hunks = [with_its_items(unit, hunk, task.text) for hunk in hunks]
     yield hunks
     # It may get a default right, and then wander off.
     if hunks[1:] and _only_values_differ(unit, hunks[0]):

@@ -25,6 +25,7 @@ _LITERAL = re.compile(
 _TRACEBACK = re.compile(r'\b\w+(?:Error|Exception): .*|File "[^"\n]+",.*(?:\n {4}.*)*')
 _DOTTED = re.compile(r"""(?<![\w.'"])\d+(?:\.\d+){2,}""")
 _GIVES = re.compile(r"(?:^`? (?:is|should be)|[-=]>|==|\b(?:give|return|yield|produce)s?) +`?")
+_ATTRIBUTE = re.compile(r"(?:\.[a-z_]\w*)+\b(?!\()")
 _CONVERSIONS = ("list", "tuple", "set", "dict", "sorted", "str", "len", "sum", "range")
 _LONGEST_CALL = 400
 
@@ -60,7 +61,11 @@ async def _check(run: Run, task: Task, imports: str, call: str) -> Check:
     results = list(dict.fromkeys(filter(_is_literal, _LITERAL.findall(rest))))
     now = await Check(call, f"{setup}print(repr(result))").run(run)
     if now.passed and _is_literal(current := now.output.strip().rpartition("\n")[2]):
-        results = [r for r in results if _value(r) != _value(current)] or results
+        others = [r for r in results if _value(r) != _value(current)]
+        # A complaint that gives only the truth value that comes out wants the other one.
+        if results == [current] and current in ("True", "False"):
+            others = [str(not _value(current))]
+        results = others or results
     if not results:
         return Check(call, setup)
     wanted = next(iter(await choose(run, _EXPECTED.about(task.text), results)))
@@ -87,7 +92,8 @@ def spelled_call(text: str, known: Collection[str]) -> str | None:
             used = {part.id for part in parts if isinstance(part, ast.Name)}
             has_input = any(isinstance(part, ast.Constant | ast.List | ast.Dict) for part in parts)
             if isinstance(call, ast.Call) and has_input and used <= {*known, *_CONVERSIONS}:
-                return stretch[: closing.end()]
+                attribute = _ATTRIBUTE.match(stretch, closing.end())
+                return stretch[: (attribute or closing).end()]
     return None
 
 

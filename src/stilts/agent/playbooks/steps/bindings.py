@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from stilts.agent.narrow import Question, choose, combined
 from stilts.agent.playbooks.steps import literals, trees
-from stilts.agent.playbooks.steps.source import CALLABLE, Edit, Source
+from stilts.agent.playbooks.steps.source import CALLABLE, Edit, Source, indent_of
 from stilts.agent.run import Run
 from stilts.knowledge.documents.reading import is_prose
 from stilts.knowledge.graph import innermost
@@ -43,6 +43,8 @@ _SETTING = re.compile(
 )
 _FIGURE = re.compile(r"(?<![\w.])\d+(?:\.\d+)*\b(?![.)] )")
 _LONG_FLAG = re.compile(r"""[\w.]+\(\s*(?:["']-\w["'],\s*)?["'](--[\w-]+)""")
+_NAMING = re.compile(r"""["']?(?:name|id)["']?\s*:\s*["']?([\w -]+)""")
+_RECORD_LINES = 20
 _LONGEST_VALUE = 80
 _PLACES = 12
 _RIVALS = 4
@@ -154,7 +156,23 @@ def within(source: Source, first: int, last: int) -> Iterator[Binding]:
         if 0 < len(value) <= _LONGEST_VALUE:
             scope = innermost(scopes, number)
             where = scope.qualified.removesuffix(".__init__") if scope else ""
+            if read is _in_config and (record := _record_name(source, number)):
+                where = f"{where}.{record}".lstrip(".")
             yield Binding(source, number, column, name, value, where, is_declared)
+
+
+def _record_name(source: Source, number: int) -> str:
+    """Records in a list have the same keys, and differ by the name that each gives itself."""
+    own = source.lines[number - 1]
+    column = len(own) - len(own.lstrip(" -"))
+    for line in reversed(source.between(number - _RECORD_LINES, number)):
+        bare = line.lstrip(" -")
+        is_level = len(line) - len(bare) == column
+        if is_level and line != own and (found := _NAMING.match(bare)):
+            return found[1] if column else ""
+        if bare.startswith("[") or (bare and len(indent_of(line)) < column):
+            break
+    return ""
 
 
 def _defaults(source: Source, place: Passage) -> Iterator[Binding]:

@@ -75,11 +75,13 @@ def _says(question: str, value: str, flags: re.RegexFlag) -> bool:
 
 
 def on_real_columns(sql: str, table: Table, filters: dict[str, str]) -> str:
-    """Take a made-up column for the one that holds its value, or shares its name."""
+    """Take a wrong or made-up column for the one that holds its value, or shares its name."""
     names = {column.name for column in table.columns}
 
     def mended(found: re.Match[str]) -> str:
-        return found[0] if found[1].lower() in names else filters.get(found[2], found[0])
+        column = next((each for each in table.columns if each.name == found[1].lower()), None)
+        may_hold_it = column and (column.kind != "text" or found[2] in column.values)
+        return found[0] if may_hold_it else filters.get(found[2], found[0])
 
     def renamed(found: re.Match[str]) -> str:
         parts = set(found[0].split("_"))

@@ -118,6 +118,8 @@ _INQUIRY = re.compile(
     r"|is(?! it possible)|are|was|were|does|did|has|(?:do|can|should) I)\b(?!.* you )",
     re.IGNORECASE,
 )
+_EXPECTS = re.compile(r"\b(?:should|ought to|(?:meant|supposed) to)\b", re.IGNORECASE)
+_ASKING_WORD = re.compile(r"\b(?:what|which|where|why|how|whether|tell|explain|should I)\b", re.I)
 _A_NEW_TEST = re.compile(
     r"\b(?:add|write|create|needs?|wants?) (?:an?|one|another|some)? ?(?:\w+ )?tests?\b"
     r"(?= (?:for|of|that|to|in|where|which|case|covering|checking|showing)\b)",
@@ -171,7 +173,8 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
         "fix": mending,
         "run": 0.5,
     }
-    if orders and not asks:
+    complains = values and _EXPECTS.search(task.text) and not _ASKING_WORD.search(task.text)
+    if (orders or (complains and not is_data)) and not asks:
         weights["search"] = weights["explain"] = 0.05
     if is_data:  # A calculation on a table is a query.
         odds = odds | {"search": odds["search"] + odds["calculate"]}
