@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Sequence
-from itertools import compress, takewhile
+from itertools import compress, islice, takewhile
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import FENCE, Question, write, write_code
@@ -40,11 +40,11 @@ _INSERTED_TOKENS = 90
 
 
 async def rewrite(run: Run, task: Task) -> Outcome | None:
-    found = [place for place in await places(run, task) if not _is_a_preamble(run, place)]
+    found = (place for place in await places(run, task) if not _is_a_preamble(run, place))
     is_named = bool(task.symbols or task.homonyms)
     units = dict(
         _unit(Source.load(run, place.path), place, task, _MOST_LINES * room(run))
-        for place in found[: 1 if is_named else _PLACES]
+        for place in islice(found, 1 if is_named else _PLACES)
     )
     units = {unit: function for unit, function in units.items() if unit.lines}
     sources = dict.fromkeys(unit.source for unit in units)
