@@ -157,8 +157,9 @@ async def test_an_edit_at_a_guessed_place_must_echo_the_request(edit, new, statu
     assert (await edit(files, request, kind="behavior", code=code.format(new))).status == status
 
 
-async def test_a_follow_up_notes_the_last_change_in_the_changelog(edit):
+@pytest.mark.parametrize("role", ["changelog", "release notes"])
+async def test_a_follow_up_notes_the_last_change_in_the_changelog(edit, role):
     files = {"a.toml": "port = 80\n", "NEWS.md": "## 1.0\n\n- Lids\n"}
-    requests = "Set the port to 90", "and note that in the changelog"
+    requests = "Set the port to 90", f"and note that in the {role}"
     played = await edit(files, *requests, kind="value", value="90", entry="Set the port to 90")
     assert played.files["NEWS.md"].startswith("## Unreleased\n\n- Set the port to 90\n")

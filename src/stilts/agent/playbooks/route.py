@@ -171,10 +171,11 @@ async def _odds_of_general(
 def _routes(chosen: Intent, task: Task) -> list[Playbook]:
     lookups = _lookups(task)
     explanations = [answer.explain if p is answer.answer else p for p in lookups]
+    is_question = task.text.rstrip().endswith("?")
     routes: dict[Intent, list[Playbook]] = {
         "edit": [change.change],
         "fix": [repair.repair, repair.repair_unchecked],
-        "run": [direct.run_command, *lookups * task.text.rstrip().endswith("?")],
+        "run": [direct.run_command, *(lookups if is_question else ())],
         "calculate": [compute.calculate, *lookups],
         "explain": explanations,
         "summarize": [read.summarise, *explanations],

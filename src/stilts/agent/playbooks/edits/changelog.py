@@ -20,7 +20,10 @@ _ENTRY = Question(
     ],
     opening="Entry:",
 )
-_BY_ROLE = re.compile(r"\b(?:change ?log|release notes)\b", re.IGNORECASE)
+_BY_ROLE = re.compile(rf"\b{literals.CHANGELOG}\b", re.IGNORECASE)
+_AS_THE_PLACE = re.compile(
+    rf"\b(?:in|to) the {literals.CHANGELOG}(?: that\b|\W*$|[:,])", re.IGNORECASE
+)
 _ITEM = re.compile(r" *[-*+] +")
 _UNRELEASED = re.compile(r"unreleased|upcoming|in development", re.IGNORECASE)
 
@@ -29,6 +32,11 @@ def changelog_of(task: Task) -> str | None:
     """The one that the request names, by its file or by what it is."""
     files = task.paths or (task.files if _BY_ROLE.search(task.text) else ())
     return min(filter(is_changelog, files), key=len, default=None)
+
+
+def is_destination(text: str) -> bool:
+    """Whether something is to go in the changelog, and not in code that handles one."""
+    return _AS_THE_PLACE.search(text) is not None
 
 
 async def add_entry(run: Run, task: Task) -> Outcome | None:

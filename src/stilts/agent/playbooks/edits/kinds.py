@@ -4,7 +4,7 @@ import re
 from typing import Literal, cast, get_args
 
 from stilts.agent.narrow import Question, choose
-from stilts.agent.playbooks.edits.changelog import changelog_of
+from stilts.agent.playbooks.edits.changelog import changelog_of, is_destination
 from stilts.agent.playbooks.edits.places import places
 from stilts.agent.playbooks.steps import bindings, literals
 from stilts.agent.playbooks.steps.source import CALLABLE, Source
@@ -39,7 +39,6 @@ _KIND = Question(
     opening="Kind of change:",
 )
 _WORTH_A_TRY = 0.25
-_INTO_THE_CHANGELOG = re.compile(r"\b(?:in|to) the change ?log(?: that\b|\W*$|[:,])", re.IGNORECASE)
 
 
 async def kinds_to_try(run: Run, task: Task) -> list[Kind]:
@@ -47,7 +46,7 @@ async def kinds_to_try(run: Run, task: Task) -> list[Kind]:
         return ["file"]
     asked = _KIND.about(f'Request: "{task.text}"')
     odds = cast(dict[Kind, float], await choose(run, asked, get_args(Kind)))
-    adds = odds["line"] + odds["function"] > _WORTH_A_TRY or _INTO_THE_CHANGELOG.search(task.text)
+    adds = odds["line"] + odds["function"] > _WORTH_A_TRY or is_destination(task.text)
     if adds and changelog_of(task) and not task.paths and odds["removal"] < 0.5:
         return ["line"]
     if task.missing_paths and (kind := _for_a_new_path(task, odds)):

@@ -3,6 +3,9 @@
 import re
 from decimal import Decimal
 
+CHANGELOG = r"(?:change ?log|release notes)"
+"""How a request names that file without spelling it."""
+
 _QUOTED = re.compile(
     r"""`([^`\n]+)`|"([^"\n]*)"|“([^”\n]*)”|(?<!\w)['\u2018]([^'\u2019\n]*)['\u2019](?!\w)"""
 )

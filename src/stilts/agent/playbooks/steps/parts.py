@@ -65,7 +65,9 @@ _JOINT = re.compile(
     r"(?:[,;.]?\s+(?:and then|and also|then|and|also)\b,?|[;.]|\n\s*(?:[-*]|\d[.)]))\s+", re.I
 )
 _FILE = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
-_TO_BE_NOTED = re.compile(r"\b(?:it|that|this) (?:in|to) the change ?log\b[. ]*$", re.IGNORECASE)
+_TO_BE_NOTED = re.compile(
+    rf"\b(?:it|that|this) (?:in|to) the {literals.CHANGELOG}[. ]*$", re.IGNORECASE
+)
 _FEWEST_WORDS = 4
 _FILLERS = set(terms("ok okay thanks great right now same instead again too just one ones exactly"))
 

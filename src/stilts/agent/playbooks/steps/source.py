@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from stilts.agent.executor import Outcome
 from stilts.agent.run import Run
 from stilts.knowledge.graph import innermost
 from stilts.knowledge.outline import Symbol, outline, split_lines
-from stilts.workspace.syntax import language_of
+from stilts.workspace.syntax import language_of, parse
 from stilts.workspace.text import read_text
+
+if TYPE_CHECKING:
+    from tree_sitter import Tree
 
 CALLABLE = ("function", "method")
 
@@ -33,6 +37,10 @@ class Source:
     @cached_property
     def symbols(self) -> list[Symbol]:
         return outline(self.path, self.text)
+
+    @cached_property
+    def tree(self) -> "Tree | None":
+        return parse(self.language, self.text) if self.language else None
 
     @property
     def language(self) -> str | None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from stilts.agent.playbooks.steps.source import Edit, Source
 from stilts.knowledge.outline import Symbol
-from stilts.workspace.syntax import parse, syntax_error
+from stilts.workspace.syntax import syntax_error
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -28,7 +28,7 @@ _COMMENT = re.compile(r"\s*(#(?!define|include|if|endif|\[)|//|/\*|\*( |/|$)|;)"
 
 def nodes(source: Source, first: int, last: int) -> Iterator["Node"]:
     """Those that start on the given lines, each before its children."""
-    pending = [parse(source.language, source.text).root_node] if source.language else []
+    pending = [source.tree.root_node] if source.tree else []
     while pending:
         node = pending.pop()
         if node.start_point.row < last and node.end_point.row >= first - 1:
