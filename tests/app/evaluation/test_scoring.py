@@ -16,6 +16,9 @@ FIX = Task(id="fix-limit", prompt="Mend it.", files=FILES, check="import app")
     [
         (FACT, "LIMIT is 30 (app.py:1).", ""),
         (FACT, "It is 30.", "answer lacks limit"),
+        (FACT, "The limit is 9:30 or 10:30.", ""),
+        (FACT, "The limit is image:30.2.", ""),
+        (FACT, "The limit is at app.py:7:30.", r"answer lacks \b30\b"),
         (FACT, "The limit is at app.py:30, lines 29-30, p. 30 [30].", r"answer lacks \b30\b"),
         (FACT, "Not found: a limit of 30.", "abstained"),
         (FACT, "The limit is 30. " * 100, "answer too long"),

@@ -10,7 +10,13 @@ _MAX_ANSWER_CHARS = 1200
 
 # A line or page number must not pass for the number that was asked for.
 _REFERENCE = re.compile(
-    r"""(?: (?<=\w): | \b(?:lines?|pages?|p\.)[ ]? ) \d+ (?:-\d+)? | \[\d+]""", re.I | re.X
+    r"""
+      (?<=\w) (?<!\b\d) (?<!\b\d\d)  # Not 10:45,
+        (?: :\d++ (?!\.\d) )+ (?:-\d+)?  # or image:3.2.
+    | \b (?: lines? | pages? | p\. ) [ ]? \d+ (?:-\d+)?
+    | \[\d+]
+    """,
+    re.I | re.X,
 )
 _DENIAL = re.compile(
     r"""
