@@ -1,6 +1,7 @@
 """How much of a session's prompt the embedded server has to read twice.
 
     uv run python bench/cache.py [--model REF] [--turns 20] [--tokens 3000] [--runs 3]
+                                 [--questions 3]
 
 Turns: tokens prefilled over tokens new, in free-loop turns that each make a tool call. The server
 reads every prompt and generates, but a script's replies go into the history in place of the
@@ -9,6 +10,9 @@ count as new. A token is new if it is past the length of the request before.
 
 Resuming: time from the prompt to the first text after a server restart, with the session's saved
 slot and without it. The server is loaded before the clock starts.
+
+Questions: the same for a guided question in a new session, with the playbooks' examples saved and
+with saving turned off. They were saved while another question was answered.
 """
 
 import argparse
@@ -118,7 +122,21 @@ async def resuming(folder: Path, settings: dict[str, object], tokens: int, runs:
         timed["restored"].append(await first_text(launch, settings, "Write another story."))
         SlotFiles(home(), 0).clear()
         timed["cold"].append(await first_text(launch, settings, "Write another story."))
-    print(f"First text on resuming after a restart: median (lowest-highest) of {runs} runs")
+    compare("First text on resuming after a restart", timed)
+
+
+async def questions(folder: Path, settings: dict[str, object], runs: int) -> None:
+    (folder / "client.py").write_text("RETRIES = 4\nTIMEOUT_SECONDS = 30\n")
+    launch, timed = Launch(folder), {"restored": [], "cold": []}
+    await first_text(launch, settings, "How long is the timeout?")
+    for _ in range(runs):
+        for side, more in (("restored", {}), ("cold", {"runtime.slot_disk_mib": 0})):
+            timed[side].append(await first_text(launch, settings | more, "How often do we retry?"))
+    compare("First text of a guided answer after a restart", timed)
+
+
+def compare(title: str, timed: dict[str, list[tuple[float, Usage]]]) -> None:
+    print(f"{title}: median (lowest-highest) of {len(timed['cold'])} runs")
     medians = {}
     for side, results in timed.items():
         seconds = [each for each, _ in results]
@@ -136,6 +154,8 @@ async def measure(folder: Path, settings: dict[str, object], options: argparse.N
             await turns(folder, settings | {"sampling.max_tokens": 1}, options.turns)
         if options.runs:
             await resuming(folder, settings, options.tokens, options.runs)
+        if options.questions:
+            await questions(folder, settings | {"guidance": "guided"}, options.questions)
     finally:
         await EmbeddedServer(home(), RuntimeSettings()).stop()
 
@@ -146,6 +166,7 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=20, help="0 skips the turns")
     parser.add_argument("--tokens", type=int, default=3000, help="words in the resumed session")
     parser.add_argument("--runs", type=int, default=3, help="0 skips the resuming")
+    parser.add_argument("--questions", type=int, default=3, help="0 skips the questions")
     parser.add_argument("--threads", type=int, default=0)
     options = parser.parse_args()
     model = asyncio.run(model_file(options.model))

@@ -95,6 +95,31 @@ async def test_a_session_survives_a_restart_and_a_side_call_that_needs_its_room(
     assert complaints == []
 
 
+async def test_a_questions_examples_outlive_the_server_and_a_full_window(
+    connect, server, complaints
+):
+    def asked(text):
+        return [*talk("stone", 500), Message.assistant("Yes."), Message.user(text)]
+
+    fields = {"slot": Slot.SIDE, "fixed": 3, "max_tokens": 1, "odds": True}
+    await ask(await connect(), talk("horse", 900), slot=Slot.SIDE)
+    first = await ask(await connect(), asked("Which river?"), **fields)
+    await server.stop()
+    again = await ask(await connect(), asked("Which river?"), **fields)
+    assert first.usage.cached_tokens < 500 < again.usage.cached_tokens
+    assert again.odds[0] == pytest.approx(first.odds[0], abs=0.01)
+
+    model = await connect()
+    await ask(model, talk("child", 300), slot=Slot.SIDE)
+    assert (await ask(model, asked("Which horse?"), **fields)).usage.cached_tokens > 500
+    assert await reread(model, talk("child", 300), slot=Slot.SIDE) <= 1
+
+    await ask(model, talk("river", 600))
+    await ask(model, asked("Which lamp?"), **fields)
+    assert await reread(model, talk("river", 600)) <= 1
+    assert complaints == []
+
+
 async def test_speculation_keeps_to_grammars_and_gives_the_first_odds(connect, server, live_model):
     line = "The quick brown fox jumps over the lazy dog and runs far away from the old farm."
     asked = [Message.user(f"{line}\n{line}\nRepeat that line.")]

@@ -5,18 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from stilts.core.errors import ModelError
-from stilts.core.events import CacheMiss, Notice
 from stilts.core.messages import Message
 from stilts.core.model import Request, Slot
-from stilts.models.cache.keeper import Keeper
-from stilts.models.cache.model import CachedModel, WatchedModel
-from stilts.models.cache.shelf import Shelf
-from stilts.models.llama import LlamaModel
-from stilts.models.settings import Sampling
-from stilts.runtime.slots import SlotFiles
+from stilts.models.cache.model import WatchedModel
 from tests.models.asking import TOOLS, ask, openai
+from tests.models.caching import Bench, cached
 from tests.support.server import Stream, delta, ending
-from tests.support.slots import BYTES_PER_TOKEN, Slots
+from tests.support.slots import BYTES_PER_TOKEN
 
 SYSTEM = Message.system("rule " * 100)
 
@@ -31,46 +26,6 @@ def then(messages, words=5):
 
 async def aside(model, words=3):
     return await ask(model, [Message.user("aside " * words)], slot=Slot.SIDE, max_tokens=8)
-
-
-async def cached(model, messages, **fields):
-    return (await ask(model, messages, **fields)).usage.cached_tokens
-
-
-class Bench:
-    def __init__(self, mock, home):
-        self.mock, self.events, self.up = mock, [], True
-        self.files = SlotFiles(home, 2**30)
-        self.serve()
-
-    def serve(self, **options):
-        self.slots = Slots(self.mock, **{"folder": self.files.folder} | options)
-
-    async def open(self, session="one", *, local=True, resumable=True):
-        async def is_up():
-            return self.up
-
-        emit = self.events.append
-        model = await LlamaModel.connect("m", "m", self.mock.lease, Sampling(), 16384)
-        shelf = Shelf(model.slot_server, self.files, model.capabilities.slots, local=local)
-        keeper = Keeper(model, shelf, session, emit, resumable=resumable, is_up=is_up)
-        return CachedModel(model, keeper, emit)
-
-    async def visit(self, messages, session="one", **options):
-        async with aclosing(await self.open(session, **options)) as model:
-            return await cached(model, messages)
-
-    @property
-    def misses(self):
-        return [event.reason for event in self.events if isinstance(event, CacheMiss)]
-
-    @property
-    def notices(self):
-        return [event.content for event in self.events if isinstance(event, Notice)]
-
-    @property
-    def saved(self):
-        return sorted(path.stem for path in self.files.folder.glob("*.bin"))
 
 
 @pytest.fixture

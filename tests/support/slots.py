@@ -29,7 +29,7 @@ class Slots:
             "/slots/1": self._act,
             "/apply-template": lambda request: Plain({"prompt": self._render(request.body)}),
             "/tokenize": lambda request: Plain({"tokens": request.body["content"].split()}),
-            "/completion": lambda request: self._read(request.body["prompt"], 0),
+            "/completion": self._fill,
         }
 
     def restart(self):
@@ -47,6 +47,9 @@ class Slots:
 
     def _chat(self, body):
         return self._read(self._render(body).split(), body["id_slot"])
+
+    def _fill(self, request):
+        return self._read(request.body["prompt"], request.body["id_slot"])
 
     def _read(self, tokens, slot):
         pairs = zip(tokens, self.held[slot], strict=False)

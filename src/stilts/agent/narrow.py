@@ -31,8 +31,8 @@ class UndecidedError(ModelError):
 @dataclass(frozen=True)
 class Question:
     instruction: str
-    """Fixed, like the examples."""
     examples: Sequence[tuple[str, str]] = ()
+    """With the instruction, they are cached on disk, so neither may hold the user's text."""
     text: str = ""
     opening: str = ""
     """How the reply begins. The model writes what follows."""
@@ -167,8 +167,14 @@ def _request(run: Run, question: Question) -> Request:
     text, prefill = question.text, question.opening
     if prefill and not run.model.capabilities.prefill:
         text, prefill = f"{text}\n\nBegin your reply with exactly:\n{prefill}", ""
-    messages.append(Message.user(text))
-    return Request(messages, think="off", prefill=prefill, verbatim=True, slot=Slot.SIDE)
+    return Request(
+        [*messages, Message.user(text)],
+        think="off",
+        prefill=prefill,
+        verbatim=True,
+        slot=Slot.SIDE,
+        fixed=len(messages) if question.examples else 0,
+    )
 
 
 def _continuation(run: Run, question: Question, reply: Reply) -> str:

@@ -77,6 +77,8 @@ class Request:
     slot: Slot = Slot.MAIN
     lane: int = 0
     """Requests that run at once each take their own, below the model's `parallel`."""
+    fixed: int = 0
+    """How many of a side call's first messages never vary. They may be cached for good."""
 
     @property
     def images(self) -> list[Image]:

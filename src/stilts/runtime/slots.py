@@ -65,15 +65,21 @@ class SlotFiles:
         self._desk.prepare()
         return self.used() + shutil.disk_usage(self.folder).free - _LEFT_FREE
 
-    def make_room(self, name: str, size: int) -> None:
-        """Delete the least recently used other slots, until this one fits at that size."""
+    def make_room(self, name: str, size: int, spared: str = "") -> bool:
+        """Delete the least recently used other slots, until this one fits at that size.
+
+        False, with nothing deleted, if it cannot fit beside the one that is `spared`.
+        """
         others = [path for path in self._oldest_first("*.bin") if path.stem != name]
         excess = sum(map(_size, others)) + size - min(self.cap, self.room())
+        others = [path for path in others if path.stem != spared]
+        if excess > sum(map(_size, others)):
+            return False
         for path in others:
-            if excess <= 0:
-                return
-            excess -= _size(path)
-            self.discard(path.stem)
+            if excess > 0:
+                excess -= _size(path)
+                self.discard(path.stem)
+        return True
 
     def _oldest_first(self, pattern: str) -> list[Path]:
         found = []

@@ -1,29 +1,20 @@
 """The `slot` commands, for a llama-server."""
 
 from contextlib import suppress
-from dataclasses import replace
-from itertools import takewhile
 
 from stilts.core.errors import ModelError
 from stilts.core.events import Emit
-from stilts.core.messages import Message
 from stilts.core.model import Request, Slot
 from stilts.models.cache.keeper import FAILURES, Keeper
 from stilts.models.cache.server import Stamp
 from stilts.models.cache.shape import Shape
 from stilts.models.cache.shelf import Label, base_key
+from stilts.models.cache.tokens import tokens_before_the_user
 from stilts.models.llama import LlamaModel
 from stilts.runtime.machine import size_text
 
 _WARMED = "warmed"
 """The note of how `warm_base` left the slot."""
-
-
-async def shared_tokens(model: LlamaModel, *requests: Request) -> list[int]:
-    """The tokens with which all of these prompts begin."""
-    prompts = [await model.tokenize(await model.render(request)) for request in requests]
-    alike = takewhile(lambda column: len(set(column)) == 1, zip(*prompts, strict=False))
-    return [column[0] for column in alike]
 
 
 async def status(model: LlamaModel, keeper: Keeper) -> str:
@@ -47,12 +38,11 @@ async def status(model: LlamaModel, keeper: Keeper) -> str:
 
 
 async def warm_base(model: LlamaModel, keeper: Keeper, base: Request, emit: Emit) -> str:
-    # Ending just where the user's words begin, it needs no rewinding, which some models lack.
-    asked = (replace(base, messages=[*base.messages, Message.user(text)]) for text in "A7")
-    if not (tokens := await shared_tokens(model, *asked)):
+    if not (tokens := await tokens_before_the_user(model, base)):
         raise ModelError("The model's template leaves no fixed prompt to cache.")
     await keeper.make_way()
-    await keeper.shelf.server.fill(tokens, emit)
+    async with keeper.shelf.server.alone(Slot.MAIN):
+        await keeper.shelf.server.fill(tokens, Slot.MAIN, emit)
     with suppress(*FAILURES):
         if stamp := await keeper.shelf.server.stamp():
             keeper.shelf.files.write(_WARMED, stamp)

@@ -9,7 +9,9 @@ from stilts.core.events import CacheMiss, Emit, MissReason, Notice
 from stilts.core.model import Capabilities, Delta, Model, Prefilling, Reply, Request, Slot, Usage
 from stilts.models.cache import control
 from stilts.models.cache.keeper import FAILURES, Found, Keeper
+from stilts.models.cache.primer import Primer
 from stilts.models.cache.shape import Shape
+from stilts.models.cache.tokens import shared_tokens
 from stilts.models.llama import LlamaModel
 
 # The end of a prompt may be tokenised anew, and other servers cache in whole blocks.
@@ -73,17 +75,16 @@ class WatchedModel:
 
 
 class CachedModel(WatchedModel):
-    """A llama-server, whose main slot is also saved and restored. It is a `SlotControl`."""
+    """A llama-server, whose slots are also saved and restored. It is a `SlotControl`."""
 
     def __init__(self, model: LlamaModel, keeper: Keeper, emit: Emit) -> None:
         super().__init__(model, emit)
         self._llama = model
         self._keeper = keeper
+        self._primer = Primer(model, keeper.shelf, keeper.session, emit)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        if request.slot is Slot.SIDE:
-            await self._keeper.before_side(request)
-        items = self._main(request) if request.slot is Slot.MAIN else self._llama.stream(request)
+        items = self._main(request) if request.slot is Slot.MAIN else self._side(request)
         async with aclosing(items):
             async for item in items:
                 yield item
@@ -108,6 +109,19 @@ class CachedModel(WatchedModel):
 
     async def erase_slot(self) -> str:
         return await _line(control.erase(self._keeper))
+
+    async def _side(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        await self._keeper.before_side(request)
+        # What was read in advance is a cost of this request, though the server calls it cached.
+        primed = await self._primer.prime(request)
+        async with aclosing(self._llama.stream(request)) as items:
+            async for item in items:
+                if isinstance(item, Reply):
+                    await self._primer.answered(request)
+                    cached = max(item.usage.cached_tokens - primed, 0)
+                    yield replace(item, usage=replace(item.usage, cached_tokens=cached))
+                else:
+                    yield item
 
     async def _main(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         keeper, shape = self._keeper, Shape.of(request, self._llama)
@@ -163,7 +177,7 @@ class CachedModel(WatchedModel):
         end = len(request.messages) - len(shape.turns) + len(earlier.turns)
         shorter = replace(request, messages=request.messages[:end], prefill="")
         try:
-            return len(await control.shared_tokens(self._llama, request, shorter))
+            return len(await shared_tokens(self._llama, request, shorter))
         except FAILURES:
             return earlier.prompt
 

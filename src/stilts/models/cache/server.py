@@ -28,7 +28,7 @@ class NoSlotFilesError(ModelError):
 
 
 class Stamp(Frozen):
-    """The main slot's state. Whoever uses or empties the slot changes it."""
+    """A slot's state. Whoever uses or empties the slot changes it."""
 
     task: int | None = None
     """None until the slot has served a request."""
@@ -50,7 +50,7 @@ class SlotServer:
         self._connection = connection
         self._named = {"model": served_name}
 
-    async def stamp(self) -> Stamp | None:
+    async def stamp(self, slot: Slot = Slot.MAIN) -> Stamp | None:
         """None if the server does not show its slots."""
         if not self._shows_slots:
             return None
@@ -59,10 +59,12 @@ class SlotServer:
         except RefusedError as refusal:
             self._shows_slots = refusal.status not in _NOT_OFFERED
             return None
-        if not (isinstance(slots, list) and slots and isinstance(main := slots[0], dict)):
+        if not (
+            isinstance(slots, list) and slots[slot:] and isinstance(shown := slots[slot], dict)
+        ):
             return None
-        task, tokens = (_count(main.get(key)) for key in ("id_task", "n_prompt_tokens"))
-        return Stamp(task=task, tokens=tokens, busy=bool(main.get("is_processing")))
+        task, tokens = (_count(shown.get(key)) for key in ("id_task", "n_prompt_tokens"))
+        return Stamp(task=task, tokens=tokens, busy=bool(shown.get("is_processing")))
 
     async def identity(self, *, local: bool) -> str:
         """Differs for any other weights, window or template. The server checks none of these."""
@@ -72,35 +74,37 @@ class SlotServer:
         modified = Path(path).stat().st_mtime_ns if local and path else 0
         return digest(path, modified, window, props.get("chat_template"), props.get("build_info"))
 
-    async def save(self, name: str) -> tuple[int, int]:
+    async def save(self, name: str, slot: Slot) -> tuple[int, int]:
         """The tokens and the bytes that were written."""
-        done = await self._act("save", Slot.MAIN, filename=f"{name}.bin")
+        done = await self._act("save", slot, filename=f"{name}.bin")
         return done.get("n_saved") or 0, done.get("n_written") or 0
 
-    async def restore(self, name: str) -> None:
-        await self._act("restore", Slot.MAIN, filename=f"{name}.bin")
+    async def restore(self, name: str, slot: Slot) -> None:
+        await self._act("restore", slot, filename=f"{name}.bin")
 
     async def erase(self, slot: Slot) -> int:
         return (await self._act("erase", slot)).get("n_erased") or 0
 
-    async def fill(self, tokens: list[int], emit: Emit) -> None:
-        """Leave exactly these tokens in the main slot."""
+    def alone(self, slot: Slot) -> AbstractAsyncContextManager[object]:
+        return self._queue(slot.value)
+
+    async def fill(self, tokens: list[int], slot: Slot, emit: Emit) -> int:
+        """Leave exactly these tokens in a slot that is held `alone`. Gives how many were new."""
         body = self._named | {
             "prompt": tokens,
             "n_predict": 0,
-            "id_slot": int(Slot.MAIN),
+            "id_slot": int(slot),
             "cache_prompt": True,
             "stream": True,
             "return_progress": True,
         }
-        async with (
-            self._queue(Slot.MAIN.value),
-            aclosing(self._connection.stream(at("/completion"), body)) as chunks,
-        ):
+        cached = 0
+        async with aclosing(self._connection.stream(at("/completion"), body)) as chunks:
             async for chunk in chunks:
                 match chunk.get("prompt_progress"):
                     case {"total": total, "cache": cached, "processed": processed}:
                         emit(PrefillProgress(total=total, cached=cached, processed=processed))
+        return len(tokens) - cached
 
     async def _act(self, action: str, slot: Slot, **fields: str) -> Json:
         if self.has_files:

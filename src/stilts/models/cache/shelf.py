@@ -1,4 +1,4 @@
-"""Saved copies of the main slot, each with a label that says what it holds."""
+"""Saved copies of a slot, each with a label that says what it holds."""
 
 from stilts.core.errors import ModelError
 from stilts.core.messages import Frozen
@@ -15,7 +15,7 @@ _GUESSED_BYTES_PER_TOKEN = 256 * 1024
 
 class Label(Frozen):
     key: str
-    """A session's id, or `base_key`."""
+    """A session's id, a `base_key`, or a side question's."""
     identity: str
     shape: Shape
     tokens: int
@@ -46,22 +46,23 @@ class Shelf:
         if self.local or self.label(key):
             self.files.discard(self._name(key))
 
-    async def save(self, key: str, shape: Shape) -> Label:
+    async def save(self, key: str, shape: Shape, slot: Slot = Slot.MAIN, spared: str = "") -> Label:
+        """Other files are deleted to make room, but never the one whose key is `spared`."""
         if not self.server.has_files:
             raise NoSlotFilesError
         name, identity = self._name(key), await self.server.identity(local=self.local)
         if rate := self.files.read(f"rate-{identity}", _Rate):
-            self._admit(name, shape.tokens * rate.bytes_per_token)
+            self._admit(name, shape.tokens * rate.bytes_per_token, spared)
         else:
             self._check_cap(1)
             self._check_disk(shape.tokens * _GUESSED_BYTES_PER_TOKEN)
         self.files.discard(name)  # A file without a label is never restored.
         try:
-            tokens, size = await self.server.save(name)
+            tokens, size = await self.server.save(name, slot)
             if not tokens:
                 raise ModelError("The slot is empty.")
             self.files.write(f"rate-{identity}", _Rate(bytes_per_token=size // tokens))
-            self._admit(name, size)
+            self._admit(name, size, spared)
             label = Label(key=key, identity=identity, shape=shape, tokens=tokens, size=size)
             self.files.write(name, label)
         except BaseException:
@@ -69,34 +70,34 @@ class Shelf:
             raise
         return label
 
-    async def restore(self, label: Label) -> None:
+    async def restore(self, label: Label, slot: Slot = Slot.MAIN) -> None:
         """A file that cannot be used is discarded."""
         name = self._name(label.key)
         if label.identity != await self.server.identity(local=self.local):
             self.discard(label.key)
             raise ModelError("The saved cache was for another model or window, and is discarded.")
         try:
-            await self._restore(name)
+            await self._restore(name, slot)
         except RefusedError as refusal:
             self.discard(label.key)
             raise ModelError(f"The saved cache is discarded: {refusal.reason}.") from None
         self.files.touch(name)
 
-    async def _restore(self, name: str) -> None:
+    async def _restore(self, name: str, slot: Slot) -> None:
         try:
-            await self.server.restore(name)
+            await self.server.restore(name, slot)
         except RefusedError:
             if self._slots == 1:
                 raise
             # Where slots share a window, a prompt pushes the side slot out, but a restore does not.
             await self.server.erase(Slot.SIDE)
-            await self.server.restore(name)
+            await self.server.restore(name, slot)
 
-    def _admit(self, name: str, size: int) -> None:
+    def _admit(self, name: str, size: int, spared: str) -> None:
         self._check_cap(size)
         self._check_disk(size)
-        if self.local:
-            self.files.make_room(name, size)
+        if self.local and not self.files.make_room(name, size, spared):
+            raise ModelError("There is no room for the cache. Raise runtime.slot_disk_mib.")
 
     def _check_cap(self, size: int) -> None:
         if size > self.files.cap:
