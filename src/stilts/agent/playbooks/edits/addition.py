@@ -8,6 +8,7 @@ from stilts.agent.executor import Outcome
 from stilts.agent.narrow import FENCE, Question, extract, write_code
 from stilts.agent.playbooks.edits.examples import example_of, satisfies
 from stilts.agent.playbooks.edits.places import places
+from stilts.agent.playbooks.edits.records import records_in
 from stilts.agent.playbooks.steps import literals, trees
 from stilts.agent.playbooks.steps.source import CALLABLE, Edit, Source, apply, indent_of
 from stilts.agent.playbooks.steps.task import Task
@@ -63,8 +64,10 @@ async def add_definition(run: Run, task: Task) -> Outcome | None:
     siblings = [s for s in source.symbols if _is_member(s, owner) and s.kind in CALLABLE]
     taken = {symbol.name for symbol in source.symbols if _is_member(symbol, owner)}
     wanted = [name for name in _signed(task) if name not in taken]
+    records = records_in(run, task.text) if source.language == "python" and not owner else []
+    shown = [*(record.outline() for record in records), _context(source, owner, siblings, task)]
     question = _DEFINE.about(
-        "\n".join([_context(source, owner, siblings, task), task.text]).strip(),
+        "\n".join(filter(None, [*shown, task.text])).strip(),
         f"def {wanted[0]}(" if wanted and source.language == "python" else "",
     )
     example = None if owner else await _example(run, source, wanted, task)
@@ -74,7 +77,8 @@ async def add_definition(run: Run, task: Task) -> Outcome | None:
         )
         if new := _new_definitions(Source(source.path, code or ""), taken, wanted, owner):
             edit = trees.with_imports(_splice(source, owner, siblings, new))
-            if not trees.flaw(edit) and await satisfies(run, edit.after, example):
+            misreads = any(record.is_misread_by("\n".join(new.values())) for record in records)
+            if not (misreads or trees.flaw(edit)) and await satisfies(run, edit.after, example):
                 return await apply(run, edit)
     return None
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import permutations
+from pathlib import PurePosixPath
 
 from stilts.agent.executor import Outcome
 from stilts.agent.narrow import Question, extract
@@ -14,6 +15,7 @@ from stilts.agent.playbooks.steps.bindings import Binding
 from stilts.agent.playbooks.steps.source import Edit, apply
 from stilts.agent.playbooks.steps.task import Task
 from stilts.agent.run import Run
+from stilts.core.errors import ToolError
 from stilts.knowledge.index import Passage
 from stilts.knowledge.terms import match
 
@@ -41,6 +43,8 @@ async def set_value(run: Run, task: Task) -> Outcome | None:
         ) is None:
             return None
         settings.append(setting)
+    for binding, _ in settings:
+        _refuse_if_meant_elsewhere(task, binding)
     # A new name that is neither the setting's nor its value means that something is to be added.
     touched = " ".join(f"{binding.name} {value}" for binding, value in settings)
     if task.unknown_names and not any(match(name, touched) for name in task.unknown_names):
@@ -52,6 +56,25 @@ async def set_value(run: Run, task: Task) -> Outcome | None:
         path = binding.source.path
         changed[path] = replace(binding, source=changed[path]).set_to(value).after
     return await apply(run, *(Edit(sources[path], changed[path]) for path in sources))
+
+
+def _refuse_if_meant_elsewhere(task: Task, binding: Binding) -> None:
+    """A value that is wanted for test.yaml must not go into the base.yaml beside it."""
+    own = PurePosixPath(binding.source.path)
+    if task.paths or binding.source.language or own.parent == PurePosixPath():
+        return
+    alike = (PurePosixPath(file) for file in task.files if file.endswith(own.suffix))
+    request = task.text.lower()
+    named = [f for f in alike if f.parent == own.parent and literals.has_word(request, f.stem)]
+    # "The default" mostly describes a value, and not a file.
+    meant = [
+        file for file in named if file.stem != "default" and not match(file.stem, binding.label)
+    ]
+    if meant and own not in named:
+        raise ToolError(
+            f"I found {binding.name} in {own}, but you speak of {meant[0].stem}."
+            f" Ask me to add it to {meant[0]}, or name the file to change."
+        )
 
 
 def _parts(run: Run, task: Task, found: Sequence[Passage]) -> list[tuple[str, Sequence[Passage]]]:
@@ -82,6 +105,10 @@ async def _setting(
     # One that has the value already would draw the model's choice.
     scores = {b: s for b, s in scores.items() if not _is_set_to(b, request)} or scores
     binding = next(iter(await bindings.likeliest(run, scores, request)))
+    # Nothing but its name can tie an empty default to a request that gives no value.
+    is_empty = binding.value in ("None", "null")
+    if is_empty and not (literals.values(request) or match(binding.name, request)):
+        return None
     if scaled := _in_its_unit(binding.value, request):
         return binding, scaled
 

@@ -48,6 +48,9 @@ def _imports(task: Task) -> dict[str, str]:
         if (module := name.rpartition(".")[0]) in modules
     }
     for symbol in task.symbols:
+        package, _, module = module_name(symbol.path).rpartition(".")
+        if package and f"{module}.{symbol.name}(" in task.text:
+            imports.setdefault(module, f"from {package} import {module}")
         if symbol.kind != "constant" and symbol.path.endswith(".py"):
             name = symbol.qualified.partition(".")[0]
             imports.setdefault(name, f"from {module_name(symbol.path)} import {name}")
@@ -61,6 +64,7 @@ async def _check(run: Run, task: Task, imports: str, call: str) -> Check:
     results = list(dict.fromkeys(filter(_is_literal, _LITERAL.findall(rest))))
     now = await Check(call, f"{setup}print(repr(result))").run(run)
     if now.passed and _is_literal(current := now.output.strip().rpartition("\n")[2]):
+        results = _written_bare(_value(current), rest) or results
         others = [r for r in results if _value(r) != _value(current)]
         # A complaint that gives only the truth value that comes out wants the other one.
         if results == [current] and current in ("True", "False"):
@@ -74,6 +78,17 @@ async def _check(run: Run, task: Task, imports: str, call: str) -> Check:
     shown = "str(result)" if _DOTTED.fullmatch(wanted[1:-1]) else "result"
     claim = f"assert {shown} == {wanted}, {complaint!r} + repr(result)"
     return Check(f"{call} == {wanted}", setup + claim)
+
+
+def _written_bare(result: object, request: str) -> list[str]:
+    """A text such as 4:05 is given without quotes. Its rivals differ from it only in digits."""
+    if not (isinstance(result, str) and result in request):
+        return []
+    if result in literals.quotations(request) or not re.search(r"\d", result):
+        return []
+    shape = r"\d+".join(map(re.escape, re.split(r"\d+", result)))
+    alike = dict.fromkeys(re.findall(rf"(?<![\w.]){shape}(?!\w)", request))
+    return [*map(repr, alike)] if len(alike) > 1 else []
 
 
 def spelled_call(text: str, known: Collection[str]) -> str | None:

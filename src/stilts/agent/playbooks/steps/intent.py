@@ -173,9 +173,11 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
         "fix": mending,
         "run": 0.5,
     }
-    complains = values and _EXPECTS.search(task.text) and not _ASKING_WORD.search(task.text)
+    complains = _expects_a_value(task) and not _ASKING_WORD.search(task.text)
     if (orders or (complains and not is_data)) and not asks:
         weights["search"] = weights["explain"] = 0.05
+    if complains and len(_after_calls(task.text)) > 1 and task.symbols and not orders:
+        weights["edit"] /= 4  # What it gives and what it should give make a check for a repair.
     if is_data:  # A calculation on a table is a query.
         odds = odds | {"search": odds["search"] + odds["calculate"]}
     return max(odds, key=lambda intent: odds[intent] * weights.get(intent, 1))
@@ -188,8 +190,10 @@ async def only_asks(run: Run, task: Task) -> bool:
         return False
     if _after_calls(task.text):
         return False
+    if _INQUIRY.match(last) and not ends_in_an_order(" ".join(background)):
+        return True
     if not background:
-        return _INQUIRY.match(last) is not None
+        return False
     odds = await guess(run, last)
     return odds["search"] + odds["explain"] > _MOSTLY
 
@@ -201,6 +205,12 @@ def wants_a_test(text: str) -> bool:
 def points_here(text: str) -> bool:
     """Whether it is about "this project", which a model would readily invent."""
     return any(not found["denial"] for found in _HERE.finditer(text))
+
+
+def _expects_a_value(task: Task) -> bool:
+    """Of named code, or in one breath. "It should be in the ledger" only says where to look."""
+    parts = [task.text] if task.symbols or task.paths else _SENTENCE_END.split(task.text)
+    return any(_EXPECTS.search(part) and literals.values(part) for part in parts)
 
 
 def _holds_records(path: str) -> bool:

@@ -61,8 +61,10 @@ async def observe(run: Run, text: str) -> Task:
         files += [
             path for path in spelled if path not in files and _is_file(context.workspace, path)
         ]
-        paths = named_files(text, files) or [name for name in attached if name in files]
-        present = [*paths, *run.log.attachments]
+        # A file that is passed to a call is its input, and not what the request is about.
+        paths = named_files(_ARGUMENTS.sub("(", text), files)
+        paths = paths or [name for name in attached if name in files]
+        present = [*named_files(text, files), *paths, *run.log.attachments]
         known = {part.lower() for path in present for part in (path, PurePosixPath(path).name)}
         missing = [
             path
