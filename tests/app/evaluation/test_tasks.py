@@ -30,6 +30,7 @@ def test_a_file_saved_on_windows_reads_the_same(path, encoding):
         ("[task]\nid = 'a'", "has no tasks"),
         ("[[tasks]]\nid = 'a'", "tasks is outside any"),
         ("[[task]", "not valid TOML"),
+        (GOOD + "files_of = 'fact-b'", "files_of: no task before it has the id fact-b"),
         (GOOD + GOOD, "2 tasks have the id fact-a"),
         (GOOD + "[[task]]\nprompt = 'a'", "task 2: id: Field required"),
         (HEAD + "promt = 'a'", "task fact-a: promt: unknown key"),
@@ -71,3 +72,10 @@ def test_an_accepted_path_stays_in_the_workspace(name):
         return
     root = Path("/nowhere/workspace").resolve()
     assert root in (root / name).resolve().parents
+
+
+def test_a_task_builds_on_the_files_of_one_that_is_not_chosen(path):
+    second = "[[task]]\nid = 'absent-b'\nprompt = 'b'\nfiles_of = 'fact-a'\nfiles.'b.py' = 'b'\n"
+    path.write_text(GOOD + second, encoding="utf-8")
+    [task] = load_tasks(path, "absent")
+    assert task.files == {"a.py": "one\ntwo\n", "b.py": "b"}

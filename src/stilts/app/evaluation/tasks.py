@@ -57,6 +57,7 @@ class Task(BaseModel):
     prompt: Text | None = None
     turns: list[Text] = []
     package: Package | None = None
+    files_of: Text | None = None
     files: dict[Name, str] = {}
     documents: dict[Annotated[Name, AfterValidator(_document_name)], Package] = {}
     bug: list[Replacement] = []
@@ -100,9 +101,20 @@ def load_tasks(path: Path, only: str = "") -> list[Task]:
     repeated, count = Counter(task.id for task in tasks).most_common(1)[0]
     if count > 1:
         raise UsageError(f"{path}: {count} tasks have the id {repeated}. Give each its own.")
+    tasks = _with_shared_files(tasks)
     if chosen := [task for task in tasks if re.search(only, task.id)]:
         return chosen
     raise UsageError(f"No task id in {path} matches {only!r}. The first is {tasks[0].id}.")
+
+
+def _with_shared_files(tasks: list[Task]) -> list[Task]:
+    earlier: dict[str, Task] = {}
+    for task in tasks:
+        if task.files_of and task.files_of not in earlier:
+            raise TaskError(task, "files_of", f"no task before it has the id {task.files_of}.")
+        shared = earlier[task.files_of].files if task.files_of else {}
+        earlier[task.id] = task.model_copy(update={"files": shared | task.files})
+    return list(earlier.values())
 
 
 def _tables(path: Path) -> list[dict[str, Any]]:
