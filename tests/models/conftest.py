@@ -1,5 +1,6 @@
 import pytest
 
+from tests.models.caching import Bench
 from tests.support.server import MockServer
 
 
@@ -7,3 +8,8 @@ from tests.support.server import MockServer
 def mock():
     with MockServer() as server:
         yield server
+
+
+@pytest.fixture
+def bench(mock, home):
+    return Bench(mock, home)

@@ -9,7 +9,7 @@ from stilts.core.messages import Message
 from stilts.core.model import Request, Slot
 from stilts.models.cache.model import WatchedModel
 from tests.models.asking import TOOLS, ask, openai
-from tests.models.caching import Bench, cached
+from tests.models.caching import cached
 from tests.support.server import Stream, delta, ending
 from tests.support.slots import BYTES_PER_TOKEN
 
@@ -26,11 +26,6 @@ def then(messages, words=5):
 
 async def aside(model, words=3):
     return await ask(model, [Message.user("aside " * words)], slot=Slot.SIDE, max_tokens=8)
-
-
-@pytest.fixture
-def bench(mock, home):
-    return Bench(mock, home)
 
 
 async def test_a_first_request_an_extension_and_a_few_changed_tokens_are_no_miss(bench):

@@ -1,14 +1,7 @@
-import pytest
-
 from stilts.core.messages import Message
 from stilts.core.model import Slot
-from tests.models.caching import Bench, cached
+from tests.models.caching import cached
 from tests.support.slots import BYTES_PER_TOKEN
-
-
-@pytest.fixture
-def bench(mock, home):
-    return Bench(mock, home)
 
 
 async def pose(model, topic="sort", text="secret", *, words=100, fixed=3):

@@ -147,8 +147,9 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
     asks = "?" in literals.without_quotations(task.text) and not (orders and is_specific)
     shows_a_fault = _shows_a_fault(run, task)
     called = [name for name in literals.code_names(task.text) if f"{name}(" in task.text]
+    results = len(_after_calls(task.text)) if task.symbols else 0
     # In a question, one value after a call is only what it asks about.
-    shows_a_result = task.symbols and len(_after_calls(task.text)) > asks
+    shows_a_result = results > asks
     coins_a_name = not set(called).isdisjoint(task.unknown_names) and not asks
     values = literals.values(task.text)
     is_of_files = task.paths or task.symbols or points_here(task.text)
@@ -176,7 +177,7 @@ def weigh(run: Run, task: Task, odds: dict[Intent, float]) -> Intent:
     complains = _expects_a_value(task) and not _ASKING_WORD.search(task.text)
     if (orders or (complains and not is_data)) and not asks:
         weights["search"] = weights["explain"] = 0.05
-    if complains and len(_after_calls(task.text)) > 1 and task.symbols and not orders:
+    if complains and results > 1 and not orders:
         weights["edit"] /= 4  # What it gives and what it should give make a check for a repair.
     if is_data:  # A calculation on a table is a query.
         odds = odds | {"search": odds["search"] + odds["calculate"]}

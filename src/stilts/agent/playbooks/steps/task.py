@@ -61,10 +61,11 @@ async def observe(run: Run, text: str) -> Task:
         files += [
             path for path in spelled if path not in files and _is_file(context.workspace, path)
         ]
+        named, outside_calls = named_files(text, files), _ARGUMENTS.sub("(", text)
         # A file that is passed to a call is its input, and not what the request is about.
-        paths = named_files(_ARGUMENTS.sub("(", text), files)
+        paths = named if outside_calls == text else named_files(outside_calls, files)
         paths = paths or [name for name in attached if name in files]
-        present = [*named_files(text, files), *paths, *run.log.attachments]
+        present = [*named, *paths, *run.log.attachments]
         known = {part.lower() for path in present for part in (path, PurePosixPath(path).name)}
         missing = [
             path
